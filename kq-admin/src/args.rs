@@ -1,0 +1,47 @@
+//! The command line, down to the command.
+
+use clap::{Parser, Subcommand};
+use kq_core::cli::{Common, Tool};
+
+use crate::{group, lag, topic};
+
+const EXAMPLES: &str = r"Examples:
+  # Who is behind, by count and by age
+  kq-admin lag
+
+  # A topic that up to eight members can share
+  kq-admin topic create orders --partitions 8
+
+  # One group's whole backlog, as a number
+  kq-admin lag billing --json | jq -s 'map(.lag) | add'";
+
+/// Manage topics and groups, and see who is behind
+///
+/// Listings are aligned tables, or with --json one object a line.
+#[derive(Parser)]
+#[command(name = "kq-admin", version, max_term_width = 100, arg_required_else_help = true)]
+#[command(after_help = "--help lists every option, with examples.", after_long_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create and inspect topics
+    #[command(subcommand)]
+    Topic(topic::Command),
+    /// Inspect consumer groups
+    #[command(subcommand)]
+    Group(group::Command),
+    Lag(lag::Lag),
+}
+
+impl Tool for Args {
+    fn common(&self) -> &Common {
+        &self.common
+    }
+}

@@ -1,0 +1,48 @@
+//! `kq-admin group describe`
+
+use kq_core::cli::Failure;
+use kq_core::{GroupName, Store};
+use serde::Serialize;
+
+use crate::listing::{Listing, Row, or_dash};
+
+/// Show a group's live members, oldest first, and the partitions that each holds
+#[derive(clap::Args)]
+pub struct Describe {
+    /// The group
+    name: GroupName,
+
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl Describe {
+    pub fn run(self, store: &Store) -> Result<(), Failure> {
+        let rows = store.group(&self.name)?.members.into_iter().map(|member| MemberRow {
+            group: self.name.to_string(),
+            member: member.name,
+            pid: member.pid,
+            host: member.host,
+            partitions: member.partitions.iter().map(ToString::to_string).collect(),
+        });
+        self.listing.print(&rows.collect::<Vec<_>>())
+    }
+}
+
+#[derive(Serialize)]
+struct MemberRow {
+    group: String,
+    member: String,
+    pid: Option<u32>,
+    host: String,
+    partitions: Vec<String>,
+}
+
+impl Row for MemberRow {
+    const COLUMNS: &[&str] = &["GROUP", "MEMBER", "PID", "HOST", "PARTITIONS"];
+
+    fn cells(&self) -> Vec<String> {
+        let (pid, partitions) = (or_dash(self.pid), or_dash(Some(self.partitions.join(","))));
+        vec![self.group.clone(), self.member.clone(), pid, self.host.clone(), partitions]
+    }
+}

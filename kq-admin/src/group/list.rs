@@ -1,0 +1,50 @@
+//! `kq-admin group list`
+
+use kq_core::Store;
+use kq_core::cli::Failure;
+use serde::Serialize;
+
+use crate::listing::{Listing, Row, or_dash};
+
+/// List the groups, with their live members and total lag
+#[derive(clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl List {
+    pub fn run(self, store: &Store) -> Result<(), Failure> {
+        let mut rows = Vec::new();
+        for name in store.groups()? {
+            let group = store.group(&name)?;
+            let mut topics: Vec<_> = group.partitions.iter().map(|p| p.topic.to_string()).collect();
+            topics.dedup();
+            let lag = group.partitions.iter().map(|partition| partition.lag).sum();
+            rows.push(GroupRow {
+                group: name.to_string(),
+                members: group.members.len(),
+                topics,
+                lag,
+            });
+        }
+        self.listing.print(&rows)
+    }
+}
+
+#[derive(Serialize)]
+struct GroupRow {
+    group: String,
+    members: usize,
+    topics: Vec<String>,
+    lag: u64,
+}
+
+impl Row for GroupRow {
+    const COLUMNS: &[&str] = &["GROUP", "MEMBERS", "TOPICS", "LAG"];
+
+    fn cells(&self) -> Vec<String> {
+        let topics = or_dash(Some(self.topics.join(",")));
+        vec![self.group.clone(), self.members.to_string(), topics, self.lag.to_string()]
+    }
+}

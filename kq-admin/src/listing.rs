@@ -1,0 +1,91 @@
+//! Rows, printed as an aligned table or as one JSON object a line.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+use kq_core::cli::{Failure, escape};
+use serde::Serialize;
+use tabwriter::TabWriter;
+
+/// Its fields are the JSON object's.
+pub trait Row: Serialize {
+    const COLUMNS: &[&str];
+
+    fn cells(&self) -> Vec<String>;
+}
+
+#[derive(clap::Args)]
+pub struct Listing {
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+impl Listing {
+    pub fn print<R: Row>(&self, rows: &[R]) -> Result<(), Failure> {
+        self.print_under("", rows)
+    }
+
+    /// `heading` goes above a table, and is left out of JSON.
+    pub fn print_under<R: Row>(&self, heading: &str, rows: &[R]) -> Result<(), Failure> {
+        let text = if self.json { json(rows) } else { table(heading, rows) };
+        Failure::of_printing(text.and_then(|text| io::stdout().write_all(&text)))
+    }
+}
+
+fn json(rows: &[impl Row]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for row in rows {
+        serde_json::to_writer(&mut text, row)?;
+        text.push(b'\n');
+    }
+    Ok(text)
+}
+
+fn table<R: Row>(heading: &str, rows: &[R]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::from(heading);
+    let mut table = TabWriter::new(&mut text);
+    writeln!(table, "{}", R::COLUMNS.join("\t"))?;
+    for cells in rows.iter().map(Row::cells) {
+        writeln!(
+            table,
+            "{}",
+            cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join("\t")
+        )?;
+    }
+    table.flush()?;
+    Ok(text)
+}
+
+/// A cell is never blank, so that `awk` finds each column in its place.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).filter(|text| !text.is_empty()).unwrap_or("-".into())
+}
+
+pub fn size(bytes: Option<u64>) -> String {
+    or_dash(bytes.map(|bytes| HumanBytes(bytes).to_string().replace(' ', "")))
+}
+
+/// To two units, as a flag would take it.
+pub fn age(age: Duration) -> String {
+    let s = age.as_secs();
+    match s {
+        ..60 => format!("{s}s"),
+        60..3600 => format!("{}m{}s", s / 60, s % 60),
+        3600..86_400 => format!("{}h{}m", s / 3600, s / 60 % 60),
+        86_400.. => format!("{}d{}h", s / 86_400, s / 3600 % 24),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_age_has_two_units_at_most() {
+        let ages = [0, 59, 60, 3599, 3600, 86_399, 200_000].map(|s| age(Duration::from_secs(s)));
+        assert_eq!(ages, ["0s", "59s", "1m0s", "59m59s", "1h0m", "23h59m", "2d7h"]);
+    }
+}

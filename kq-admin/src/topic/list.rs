@@ -1,0 +1,56 @@
+//! `kq-admin topic list`
+
+use kq_core::Store;
+use kq_core::cli::Failure;
+use serde::Serialize;
+
+use super::settings::Shown;
+use crate::listing::{self, Listing, Row};
+
+/// List the topics, with their sizes and settings
+#[derive(clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    listing: Listing,
+}
+
+impl List {
+    pub fn run(self, store: &Store) -> Result<(), Failure> {
+        let mut rows = Vec::new();
+        for name in store.topics()? {
+            let topic = store.topic(&name)?;
+            rows.push(TopicRow {
+                topic: name.to_string(),
+                partitions: topic.partitions.len(),
+                records: topic.partitions.iter().map(|partition| partition.records).sum(),
+                bytes: topic.partitions.iter().map(|partition| partition.bytes).sum(),
+                settings: (&topic.settings).into(),
+            });
+        }
+        self.listing.print(&rows)
+    }
+}
+
+#[derive(Serialize)]
+struct TopicRow {
+    topic: String,
+    partitions: usize,
+    records: u64,
+    bytes: Option<u64>,
+    settings: Shown,
+}
+
+impl Row for TopicRow {
+    const COLUMNS: &[&str] = &["TOPIC", "PARTITIONS", "RECORDS", "SIZE", "SETTINGS"];
+
+    fn cells(&self) -> Vec<String> {
+        let (partitions, records) = (self.partitions.to_string(), self.records.to_string());
+        vec![
+            self.topic.clone(),
+            partitions,
+            records,
+            listing::size(self.bytes),
+            self.settings.to_string(),
+        ]
+    }
+}

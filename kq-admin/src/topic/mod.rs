@@ -1,0 +1,26 @@
+//! `kq-admin topic ...`
+
+mod create;
+mod describe;
+mod list;
+mod settings;
+
+use kq_core::Store;
+use kq_core::cli::Failure;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Create(create::Create),
+    List(list::List),
+    Describe(describe::Describe),
+}
+
+impl Command {
+    pub fn run(self, store: &Store) -> Result<(), Failure> {
+        match self {
+            Self::Create(command) => command.run(store),
+            Self::List(command) => command.run(store),
+            Self::Describe(command) => command.run(store),
+        }
+    }
+}

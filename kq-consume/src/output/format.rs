@@ -1,0 +1,132 @@
+//! How a record is printed.
+
+use std::io::Write;
+
+use jiff::Timestamp;
+use kq_core::Record;
+use kq_core::cli::parse::{Bytes, unescape};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Format {
+    /// The value and one byte. It is a case of its own for speed.
+    Value(u8),
+    Template(Vec<Piece>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Text(Bytes),
+    Value,
+    Key,
+    ValueLength,
+    KeyLength,
+    Topic,
+    Partition,
+    Offset,
+    Millis,
+    Time,
+    Headers,
+}
+
+impl Format {
+    /// The value and `end`, after the key and a separator if there is one.
+    pub fn plain(key_separator: Option<Bytes>, end: &[u8]) -> Self {
+        let value = [Piece::Value, Piece::Text(end.into())];
+        match (key_separator, end) {
+            (None, &[byte]) => Self::Value(byte),
+            (None, _) => Self::Template(value.into()),
+            (Some(text), _) => Self::Template([[Piece::Key, Piece::Text(text)], value].concat()),
+        }
+    }
+
+    /// Reads the text of `-f`.
+    pub fn parse(mut text: &str) -> Result<Self, String> {
+        let mut pieces = Vec::new();
+        let literal = |text: &str| (!text.is_empty()).then(|| Piece::Text(unescape(text).into()));
+        while let Some((before, rest)) = text.split_once('%') {
+            pieces.extend(literal(before));
+            let mut rest = rest.chars();
+            pieces.push(match rest.next() {
+                Some('s') => Piece::Value,
+                Some('k') => Piece::Key,
+                Some('S') => Piece::ValueLength,
+                Some('K') => Piece::KeyLength,
+                Some('t') => Piece::Topic,
+                Some('p') => Piece::Partition,
+                Some('o') => Piece::Offset,
+                Some('T') => Piece::Millis,
+                Some('I') => Piece::Time,
+                Some('h') => Piece::Headers,
+                Some('%') => Piece::Text([b'%'].into()),
+                other => {
+                    let token = String::from_iter(other);
+                    return Err(format!("%{token} is none of %s %k %S %K %t %p %o %T %I %h %%"));
+                }
+            });
+            text = rest.as_str();
+        }
+        pieces.extend(literal(text));
+        Ok(Self::Template(pieces))
+    }
+
+    #[inline]
+    pub fn write(&self, record: &Record<'_>, out: &mut Vec<u8>) {
+        match self {
+            Self::Value(end) => {
+                out.extend_from_slice(record.value().unwrap_or_default());
+                out.push(*end);
+            }
+            Self::Template(pieces) => pieces.iter().for_each(|piece| piece.write(record, out)),
+        }
+    }
+}
+
+impl Piece {
+    fn write(&self, record: &Record<'_>, out: &mut Vec<u8>) {
+        let length = |bytes: Option<&[u8]>| bytes.map_or(-1, |bytes| bytes.len() as i64);
+        match self {
+            Self::Text(text) => out.extend_from_slice(text),
+            Self::Value => out.extend_from_slice(record.value().unwrap_or_default()),
+            Self::Key => out.extend_from_slice(record.key().unwrap_or_default()),
+            Self::ValueLength => write_number(length(record.value()), out),
+            Self::KeyLength => write_number(length(record.key()), out),
+            Self::Topic => out.extend_from_slice(record.topic().as_str().as_bytes()),
+            Self::Partition => write_number(record.partition().get(), out),
+            Self::Offset => write_number(record.offset().get(), out),
+            Self::Millis => write_number(record.timestamp(), out),
+            Self::Time => match Timestamp::from_millisecond(record.timestamp()) {
+                Ok(time) => drop(write!(out, "{time:.3}")),
+                // RFC 3339 ends with the year 9999.
+                Err(_) => write_number(record.timestamp(), out),
+            },
+            Self::Headers => {
+                // As kcat prints them.
+                for (number, (name, value)) in record.headers().enumerate() {
+                    let comma: &[u8] = if number > 0 { b"," } else { b"" };
+                    out.extend([comma, name, b"=", value.unwrap_or(b"NULL")].into_iter().flatten());
+                }
+            }
+        }
+    }
+}
+
+fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_escaped_percent_sign_starts_no_token() {
+        let pieces = vec![Piece::Text((*b"%s").into()), Piece::Key];
+        assert_eq!(Format::parse(r"\x25s%k"), Ok(Format::Template(pieces)));
+    }
+
+    #[test]
+    fn an_unknown_or_unfinished_token_is_named() {
+        assert!(Format::parse("%é").unwrap_err().starts_with("%é is none of"));
+        assert!(Format::parse("100%").unwrap_err().starts_with("% is none of"));
+    }
+}

@@ -1,0 +1,78 @@
+//! Printing records. A `format` turns them into bytes, and the `printer` writes those to `stdout`
+//! and commits each record once it has been delivered.
+
+mod format;
+mod printer;
+mod stdout;
+
+use std::time::Duration;
+
+use kq_core::cli::Failure;
+use kq_core::{Consumer, Event};
+
+pub use self::format::Format;
+use self::printer::{Halt, Printer};
+pub use self::stdout::Stdout;
+use crate::run::Run;
+
+/// Bounds what one poll adds to the printer's buffer, however wordy the format.
+const POLL_SIZE: usize = 1024;
+
+/// Is one consumer, until it is done.
+pub fn print(run: &Run<'_>) -> Result<(), Failure> {
+    let mut consumer = run.consumer(run.alarm()?)?;
+    let mut printer = Printer::new(run);
+    let printed = print_records(run, &mut consumer, &mut printer);
+    // What was read before damage is still delivered, and what was delivered is still committed.
+    let delivered = match printed {
+        Ok(()) | Err(Halt::Reading(_)) => printer.deliver(&mut consumer),
+        Err(_) => Ok(()),
+    };
+    let delivered = delivered.and(printer.commit(&mut consumer));
+    let closed = consumer.close().map_err(Halt::from);
+    match (printed.and(delivered).and(closed), &run.plan.group) {
+        (Ok(()), _) | (Err(Halt::ReaderGone), None) => Ok(()),
+        (Err(Halt::ReaderGone), Some(group)) => Err(Failure::new(format!(
+            "the reader closed the pipe; what it did not take is left for group '{group}' (to take \
+             only some records, use -n)"
+        ))),
+        (Err(Halt::Stdout(cause)), _) => Err(Failure::of_stdout(cause)),
+        (Err(Halt::Reading(error) | Halt::Committing(error)), _) => Err(error.into()),
+    }
+}
+
+fn print_records(
+    run: &Run<'_>,
+    consumer: &mut Consumer,
+    printer: &mut Printer<'_>,
+) -> Result<(), Halt> {
+    while !run.is_over() {
+        let timeout = run.patience().min(printer.patience());
+        let may_be_done = match consumer.poll_at_most(POLL_SIZE, timeout).map_err(Halt::Reading)? {
+            Event::Records(records) => {
+                printer.add(records);
+                printer.write_if_full(consumer)?;
+                run.note_record();
+                false
+            }
+            Event::Revoking(_) => {
+                printer.deliver(consumer)?;
+                consumer.release()?;
+                false
+            }
+            Event::CaughtUp if !run.plan.follows => true,
+            Event::Idle if !run.is_over() => {
+                printer.rest(consumer)?;
+                run.patience() == Duration::ZERO
+            }
+            _ => false,
+        };
+        if may_be_done {
+            printer.deliver(consumer)?;
+            if consumer.finish()? {
+                break;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! Standard output, and how much of what was written to it has left our hands.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::pipe::{PIPE_BUF, fcntl_getpipe_size, fcntl_setpipe_size};
+
+/// A larger pipe halves the time of a drain. But a group must wait for all that is in it before it
+/// hands a partition over, so there a reader first has to take this much within a second.
+const LARGE_PIPE: usize = 1 << 20;
+
+#[derive(PartialEq)]
+enum Kind {
+    Pipe,
+    File,
+    /// A terminal, a socket or a device: written is delivered.
+    Other,
+}
+
+pub struct Stdout {
+    file: File,
+    kind: Kind,
+    /// How many bytes have been written.
+    written: AtomicU64,
+    pipe_size: AtomicUsize,
+    /// When the reader's speed was last judged, and `written` then. Also the right to write.
+    pace: Mutex<(Instant, u64)>,
+    name_synced: Once,
+}
+
+/// The right to write, so that threads do not mix their records.
+pub struct Turn<'a> {
+    stdout: &'a Stdout,
+    pace: MutexGuard<'a, (Instant, u64)>,
+}
+
+impl Stdout {
+    pub fn new(is_for_group: bool) -> io::Result<Self> {
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let kind = match file.metadata()?.file_type() {
+            kind if kind.is_fifo() => Kind::Pipe,
+            kind if kind.is_file() => Kind::File,
+            _ => Kind::Other,
+        };
+        let stdout = Self {
+            pipe_size: fcntl_getpipe_size(&file).unwrap_or(0).into(),
+            file,
+            kind,
+            written: 0.into(),
+            pace: Mutex::new((Instant::now(), 0)),
+            name_synced: Once::new(),
+        };
+        if !is_for_group {
+            stdout.enlarge_pipe();
+        }
+        Ok(stdout)
+    }
+
+    pub fn is_pipe(&self) -> bool {
+        self.kind == Kind::Pipe
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.kind == Kind::File
+    }
+
+    fn enlarge_pipe(&self) {
+        // It fails past the user's allowance, which only costs speed.
+        if self.is_pipe()
+            && self.pipe_size.load(Ordering::Relaxed) < LARGE_PIPE
+            && let Ok(size) = fcntl_setpipe_size(&self.file, LARGE_PIPE)
+        {
+            self.pipe_size.store(size, Ordering::Relaxed);
+        }
+    }
+
+    pub fn turn(&self) -> Turn<'_> {
+        Turn { stdout: self, pace: self.pace.lock().unwrap_or_else(PoisonError::into_inner) }
+    }
+
+    fn unread(&self) -> io::Result<u64> {
+        Ok(rustix::io::ioctl_fionread(&self.file)?)
+    }
+
+    /// How many of the written bytes the reader has taken, or are safe on the disk.
+    pub fn delivered(&self) -> io::Result<u64> {
+        // Read first, so that a write in between can only make the answer too small.
+        let written = self.written.load(Ordering::SeqCst);
+        match self.kind {
+            Kind::Pipe => return Ok(written.saturating_sub(self.unread()?)),
+            Kind::File => self.sync()?,
+            Kind::Other => {}
+        }
+        Ok(written)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.name_synced.call_once(|| {
+            // The shell may have made the file just now. Its folder may be closed to us.
+            let path = fs::read_link("/proc/self/fd/1").unwrap_or_default();
+            let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+        });
+        match self.file.sync_data() {
+            // A file that cannot be synced, as in /proc.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+            synced => synced,
+        }
+    }
+
+    /// Waits up to `time` for `events`, and says whether they came. Fails if the reader has gone.
+    pub fn wait(&self, events: PollFlags, time: Duration) -> io::Result<bool> {
+        let mut fds = [PollFd::new(&self.file, events)];
+        match poll(&mut fds, Timespec::try_from(time).ok().as_ref()) {
+            Ok(_) if fds[0].revents().contains(PollFlags::ERR) => Err(Errno::PIPE.into()),
+            Ok(_) | Err(Errno::INTR) => Ok(!fds[0].revents().is_empty()),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+}
+
+impl Turn<'_> {
+    pub fn written(&self) -> u64 {
+        self.stdout.written.load(Ordering::SeqCst)
+    }
+
+    /// About how much can be written without blocking, after waiting up to `time` for any room.
+    pub fn room(&mut self, time: Duration) -> io::Result<usize> {
+        if !self.stdout.is_pipe() {
+            return Ok(usize::MAX);
+        }
+        if self.written() - self.pace.1 >= LARGE_PIPE as u64 {
+            if self.pace.0.elapsed() < Duration::from_secs(1) {
+                self.stdout.enlarge_pipe();
+            }
+            *self.pace = (Instant::now(), self.written());
+        }
+        if !self.stdout.wait(PollFlags::OUT, time)? {
+            return Ok(0);
+        }
+        // A pipe holds pages, and the first and last may be partly used.
+        let used = self.stdout.unread()? as usize + 2 * PIPE_BUF;
+        Ok(self.stdout.pipe_size.load(Ordering::Relaxed).saturating_sub(used).max(PIPE_BUF))
+    }
+
+    pub fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match (&self.stdout.file).write(bytes) {
+                Ok(count) => {
+                    self.stdout.written.fetch_add(count as u64, Ordering::SeqCst);
+                    bytes = &bytes[count..];
+                }
+                // Another program that shares it has made it non-blocking.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.stdout.wait(PollFlags::OUT, Duration::MAX)?;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}

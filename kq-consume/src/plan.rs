@@ -1,0 +1,76 @@
+//! What the flags mean, checked as far as can be without the store.
+
+use std::time::Duration;
+
+use kq_core::cli::Failure;
+use kq_core::{ConsumerOptions, GroupName, Start, Store, TopicName};
+
+use crate::args::Args;
+use crate::output::Format;
+
+pub struct Plan {
+    pub store: Store,
+    pub options: ConsumerOptions,
+    pub topics: Vec<TopicName>,
+    pub group: Option<GroupName>,
+    pub follows: bool,
+    pub idle_timeout: Option<Duration>,
+    pub count: Option<u64>,
+    /// Whether a consumer without a group reads every record of its topics.
+    pub reads_all: bool,
+    pub format: Format,
+    pub is_quiet: bool,
+}
+
+impl Plan {
+    pub fn new(args: Args) -> Result<Self, Failure> {
+        let start = args.offset.unwrap_or_default();
+        if args.group.is_some() && !matches!(start, Start::Beginning | Start::End) {
+            return Err(Failure::usage("with -g, -o is beginning or end"));
+        }
+        let follows = args.follow || args.idle_timeout.is_some();
+        let reads_all = start == Start::Beginning && args.partition.is_empty();
+        let mut options = ConsumerOptions::new(args.topics.clone())
+            .follow(follows)
+            .start(start)
+            .partitions(args.partition);
+        if let Some(group) = &args.group {
+            options = options.group(group.clone());
+        }
+        Ok(Self {
+            store: args.common.store()?,
+            options,
+            topics: args.topics,
+            group: args.group,
+            follows,
+            idle_timeout: args.idle_timeout,
+            count: args.count,
+            reads_all,
+            format: args.format.unwrap_or_else(|| Format::plain(args.key_delimiter, b"\n")),
+            is_quiet: args.common.quiet,
+        })
+    }
+
+    /// How many records the run has still to get through, if that can be told.
+    pub fn backlog(&self) -> impl FnOnce(u64) -> Option<u64> + Send + use<> {
+        let (store, topics, group) = (self.store.clone(), self.topics.clone(), self.group.clone());
+        let (count, is_known) = (self.count, !self.follows && (self.reads_all || group.is_some()));
+        move |done| {
+            let all = match group {
+                _ if !is_known => return count,
+                Some(group) => {
+                    let partitions = store.group(&group).ok()?.partitions.into_iter();
+                    done + partitions
+                        .filter(|p| topics.contains(&p.topic))
+                        .map(|p| p.lag)
+                        .sum::<u64>()
+                }
+                None => {
+                    let topics = topics.iter().flat_map(|topic| store.topic(topic));
+                    topics.flat_map(|topic| topic.partitions).map(|p| p.records).sum()
+                }
+            };
+            Some(all.min(count.unwrap_or(all)))
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The flags that every tool has: `--store`, `-q` and `--generate`.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use clap_complete::Shell;
+
+use super::Failure;
+use crate::Store;
+
+/// A tool's command line.
+pub trait Tool: clap::Parser {
+    fn common(&self) -> &Common;
+}
+
+#[derive(clap::Args)]
+#[command(next_display_order = 900)]
+pub struct Common {
+    /// The store [default: $KQ_STORE, ~/.local/share/kq]
+    ///
+    /// A folder: this one, else $KQ_STORE, else $XDG_DATA_HOME/kq, else ~/.local/share/kq. What is
+    /// made in it takes its group and permissions.
+    #[arg(long, value_name = "DIR", global = true)]
+    store: Option<PathBuf>,
+
+    /// Show no progress bar or summary on a terminal
+    #[arg(short, long, global = true, hide_short_help = true)]
+    pub quiet: bool,
+
+    /// Print the man page, or a shell's completions
+    #[arg(long, value_name = "WHAT", exclusive = true, hide_short_help = true)]
+    pub(super) generate: Option<Generate>,
+}
+
+impl Common {
+    pub fn store(&self) -> Result<Store, Failure> {
+        let variable =
+            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = || {
+            env::home_dir().ok_or_else(|| Failure::new("there is no home folder; name a --store"))
+        };
+        let path = match self.store.clone().or_else(|| variable("KQ_STORE")) {
+            // A crontab's variables, and `--store=~/q`, come with the tilde still in them.
+            Some(path) => match path.strip_prefix("~") {
+                Ok(rest) => home()?.join(rest),
+                Err(_) => path,
+            },
+            None => match variable("XDG_DATA_HOME").filter(|path| Path::is_absolute(path)) {
+                Some(data) => data.join("kq"),
+                None => home()?.join(".local/share/kq"),
+            },
+        };
+        Ok(Store::open(path)?)
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Generate {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
+}
+
+impl Generate {
+    pub fn print(self, mut command: clap::Command) -> io::Result<()> {
+        let (name, mut text) = (command.get_name().to_owned(), Vec::new());
+        match self {
+            Self::Man => man_page(command, &mut text)?,
+            Self::Bash => clap_complete::generate(Shell::Bash, &mut command, name, &mut text),
+            Self::Zsh => clap_complete::generate(Shell::Zsh, &mut command, name, &mut text),
+            Self::Fish => clap_complete::generate(Shell::Fish, &mut command, name, &mut text),
+        }
+        io::stdout().write_all(&text)
+    }
+}
+
+/// One page for the whole tool, with each subcommand's flags in a section of its own.
+fn man_page(command: clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
+    let mut command = command.disable_help_subcommand(true);
+    command.build();
+    let page = clap_mangen::Man::new(command.clone());
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    page.render_synopsis_section(out)?;
+    page.render_description_section(out)?;
+    page.render_options_section(out)?;
+    command.get_subcommands().try_for_each(|command| man_section(command, out))?;
+    if let Some(examples) = command.get_after_long_help() {
+        let examples = examples.to_string().replace('\\', r"\e").replace('-', r"\-");
+        let lines = examples.replace('\'', r"\(aq");
+        writeln!(out, ".SH EXAMPLES\n.nf")?;
+        lines.lines().skip(1).try_for_each(|line| writeln!(out, r"\&{}", line.trim_start()))?;
+        writeln!(out, ".fi")?;
+    }
+    Ok(())
+}
+
+fn man_section(command: &clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
+    if command.has_subcommands() {
+        return command.get_subcommands().try_for_each(|command| man_section(command, out));
+    }
+    let own = command.clone().mut_args(|arg| {
+        let is_shared = arg.is_global_set() || arg.get_id() == "help";
+        arg.hide(is_shared)
+    });
+    let (page, mut text) = (clap_mangen::Man::new(own), Vec::new());
+    page.render_synopsis_section(&mut text)?;
+    page.render_description_section(&mut text)?;
+    page.render_options_section(&mut text)?;
+    writeln!(out, ".SH \"{}\"", command.get_bin_name().unwrap_or_default())?;
+    let text = String::from_utf8_lossy(&text);
+    text.lines().try_for_each(|line| {
+        writeln!(out, "{}", if line.starts_with(".SH") { ".PP" } else { line })
+    })
+}

@@ -1,0 +1,108 @@
+//! The one place where a run becomes an exit code.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+use super::{Stop, Tool, messages, say};
+
+/// How a run that did not fail came to its end.
+pub enum Outcome {
+    /// It did all that it was asked to, even if that was to go on until a signal.
+    Complete,
+    /// If a signal came, it stopped short.
+    Interruptible,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    code: u8,
+    message: String,
+}
+
+impl Failure {
+    pub fn new(message: impl Display) -> Self {
+        Self { code: 1, message: message.to_string() }
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self { code: 2, message: format!("{message}; see --help") }
+    }
+
+    /// Adds a clause to the message.
+    pub fn and(self, more: impl Display) -> Self {
+        Self { message: format!("{}; {more}", self.message), ..self }
+    }
+
+    /// The result of a write to stdout. A reader that has seen enough is no failure.
+    pub fn of_printing(result: io::Result<()>) -> Result<(), Self> {
+        match result {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Self::of_stdout(cause)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn of_stdout(cause: impl Into<io::Error>) -> Self {
+        Self::new(format!("cannot write to stdout: {}", cause.into()))
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+pub fn main<T: Tool>(name: &'static str, run: fn(T, Stop) -> Result<Outcome, Failure>) -> ExitCode {
+    messages::set_tool(name);
+    let result = match T::try_parse() {
+        Ok(args) => start(args, run),
+        Err(error) => explain(error).map(|()| 0),
+    };
+    ExitCode::from(result.unwrap_or_else(|failure| {
+        say(&failure);
+        failure.code
+    }))
+}
+
+fn start<T: Tool>(args: T, run: fn(T, Stop) -> Result<Outcome, Failure>) -> Result<u8, Failure> {
+    if let Some(what) = args.common().generate {
+        return Failure::of_printing(what.print(T::command())).map(|()| 0);
+    }
+    // cron starts jobs with 1,024. Where that is also the hard limit, kq makes do.
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.current.max(files.maximum.map(|hard| hard.min(8192)));
+    let _ = setrlimit(Resource::Nofile, files);
+
+    let stop = Stop::install().map_err(|e| Failure::new(format!("cannot catch signals: {e}")))?;
+    Ok(match (run(args, stop)?, stop.signal()) {
+        (Outcome::Interruptible, Some(signal)) => 128 + signal as u8,
+        _ => 0,
+    })
+}
+
+/// Prints the help that was asked for, or turns clap's account of a mistake into one line.
+fn explain(error: clap::Error) -> Result<(), Failure> {
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => Failure::of_printing(error.print()),
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
+        _ => {
+            let text = error.to_string();
+            let paragraphs = text.trim_start_matches("error: ").split("\n\n");
+            let is_advice =
+                |text: &&str| text.starts_with("Usage:") || text.starts_with("For more");
+            let join = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+            let clauses: Vec<_> = paragraphs.filter(|text| !is_advice(text)).map(join).collect();
+            Err(Failure::usage(clauses.join("; ")))
+        }
+    }
+}

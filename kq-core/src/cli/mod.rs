@@ -1,0 +1,16 @@
+//! What the three tools share. It is no part of the API, and may change in any release.
+
+mod common;
+mod exit;
+mod messages;
+pub mod parse;
+mod progress;
+mod stop;
+
+pub use common::{Common, Tool};
+pub use exit::{Failure, Outcome, main};
+pub use messages::{escape, plural, say};
+pub use progress::{Progress, Unit};
+pub use stop::Stop;
+
+pub use crate::units::Size;

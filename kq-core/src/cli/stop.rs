@@ -1,0 +1,44 @@
+//! The request to stop, which a signal or any thread can make, and every thread can wait for.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::event::{EventfdFlags, eventfd};
+
+use crate::local::sys::signal;
+
+static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
+
+/// Its descriptor is readable from the request on.
+#[derive(Clone, Copy)]
+pub struct Stop(BorrowedFd<'static>);
+
+impl Stop {
+    pub(super) fn install() -> io::Result<Self> {
+        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let bell: &'static OwnedFd = Box::leak(Box::new(bell));
+        signal::install(bell.as_fd())?;
+        Ok(Self(bell.as_fd()))
+    }
+
+    pub fn request(self) {
+        IS_REQUESTED.store(true, Ordering::SeqCst);
+        let _ = rustix::io::write(self.0, &1u64.to_ne_bytes());
+    }
+
+    pub fn is_requested(self) -> bool {
+        IS_REQUESTED.load(Ordering::SeqCst) || self.signal().is_some()
+    }
+
+    /// The SIGINT or SIGTERM that has come.
+    pub fn signal(self) -> Option<i32> {
+        signal::caught()
+    }
+}
+
+impl AsFd for Stop {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0
+    }
+}

@@ -1,0 +1,121 @@
+//! Reading records, alone or as a member of a group.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::local::session::{Session, Step};
+use crate::{Offset, PartitionId, Records, Result, TopicName, TopicPartition};
+
+/// What a poll brought.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The next records of one topic, in the order that they were written.
+    Records(Records<'a>),
+    /// The member now owns these partitions.
+    Assigned(Vec<TopicPartition>),
+    /// These partitions are due to another member, and no more of their records will come. Finish
+    /// or forget those that did, commit, and call [`Consumer::release`].
+    Revoking(Vec<TopicPartition>),
+    /// All that there is to read has been polled. It comes once, until there has been more. Commit,
+    /// and call [`Consumer::finish`] unless you are following.
+    CaughtUp,
+    /// The time ran out, or the wait was [interrupted](crate::ConsumerOptions::interrupt).
+    Idle,
+}
+
+/// Reads topics in written order.
+///
+/// A commit survives a kill at once, and a power cut within a second or when the consumer ends.
+/// What was polled but not committed goes to the partition's next owner. Without a group, the
+/// commit methods do nothing. Dropping a consumer closes it, but hides any error.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use kq_core::{ConsumerOptions, Event};
+/// # use kq_core::{NewRecord, ProducerOptions, Store, TopicName, TopicSettings};
+/// # let folder = tempfile::tempdir()?;
+/// # let store = Store::open(&folder)?;
+/// # let orders: TopicName = "orders".parse()?;
+/// # store.create_topic(&orders, 2, &TopicSettings::default())?;
+/// # store.producer(&orders, ProducerOptions::new())?.append(NewRecord::new(b"tea"))?;
+///
+/// let mut consumer = store.consumer(ConsumerOptions::new([orders]).group("billing".parse()?))?;
+/// let mut values = Vec::new();
+/// loop {
+///     match consumer.poll(Duration::from_secs(1))? {
+///         Event::Records(records) => {
+///             values.extend(records.filter_map(|record| record.value().map(<[u8]>::to_vec)));
+///             consumer.commit()?;
+///         }
+///         Event::Revoking(_) => consumer.release()?,
+///         Event::CaughtUp => {
+///             if consumer.finish()? {
+///                 break;
+///             }
+///         }
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(values, [b"tea"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Consumer(pub(crate) Session);
+
+impl Consumer {
+    /// Waits up to `timeout` for the next event. A member takes part in rebalances only here, but
+    /// it is never thrown out for polling late.
+    pub fn poll(&mut self, timeout: Duration) -> Result<Event<'_>> {
+        self.poll_at_most(usize::MAX, timeout)
+    }
+
+    /// Like [`poll`](Self::poll), for at most `max` records. With 0, reading is paused while the
+    /// group's events still come.
+    pub fn poll_at_most(&mut self, max: usize, timeout: Duration) -> Result<Event<'_>> {
+        Ok(match self.0.advance(max > 0, timeout)? {
+            Step::Records => Event::Records(Records::new(self.0.take(max))),
+            Step::Assigned(partitions) => Event::Assigned(partitions),
+            Step::Revoking(partitions) => Event::Revoking(partitions),
+            Step::CaughtUp => Event::CaughtUp,
+            Step::Idle => Event::Idle,
+        })
+    }
+
+    /// Commits every record that has been polled.
+    pub fn commit(&mut self) -> Result<()> {
+        self.0.commit_all()
+    }
+
+    /// Commits each of these records, and all before it in its partition.
+    pub fn commit_through<'a>(
+        &mut self,
+        records: impl IntoIterator<Item = (&'a TopicName, PartitionId, Offset)>,
+    ) -> Result<()> {
+        self.0.commit(records.into_iter().map(|(t, p, last)| (t, p, Offset(0)..last + 1)))
+    }
+
+    /// Hands over the partitions of every [`Event::Revoking`] so far.
+    pub fn release(&mut self) -> Result<()> {
+        self.0.release()
+    }
+
+    /// Closes the consumer if it has nothing left to read, and says whether it did.
+    ///
+    /// A member may have more by now, because another has joined or left; then poll on. If all
+    /// members end this way, they leave no record that was there when any of them joined.
+    pub fn finish(&mut self) -> Result<bool> {
+        self.0.finish()
+    }
+
+    /// Makes the commits durable and leaves the group, whatever is left to read.
+    pub fn close(mut self) -> Result<()> {
+        self.0.close()
+    }
+}
+
+impl fmt::Debug for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer").finish_non_exhaustive()
+    }
+}

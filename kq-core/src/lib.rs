@@ -1,0 +1,86 @@
+//! Kafka's model with no broker: topics, partitions, consumer groups and offsets in a folder, which
+//! any number of processes share. This is the library behind `kq-produce`, `kq-consume` and
+//! `kq-admin`, and works on the same stores.
+//!
+//! Start from a [`Store`]. It makes [`Producer`]s and [`Consumer`]s, and reports on topics and groups.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use kq_core::{ConsumerOptions, Event, GroupName, NewRecord, ProducerOptions, Store};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let store = Store::open(&folder)?;
+//! let (orders, billing) = ("orders".parse()?, "billing".parse::<GroupName>()?);
+//! store.create_topic(&orders, 3, &Default::default())?;
+//!
+//! let mut producer = store.producer(&orders, ProducerOptions::new())?;
+//! producer.append(NewRecord::new(b"2 coffees").key(b"alice"))?;
+//! producer.append(NewRecord::new(b"1 tea").key(b"bob"))?;
+//! producer.flush()?;
+//!
+//! let mut consumer = store.consumer(ConsumerOptions::new([orders]).group(billing.clone()))?;
+//! loop {
+//!     if let Event::Records(mut records) = consumer.poll_at_most(1, Duration::from_secs(1))? {
+//!         assert_eq!(records.next().and_then(|record| record.value()), Some(&b"2 coffees"[..]));
+//!         consumer.commit()?;
+//!         break;
+//!     }
+//! }
+//!
+//! let lag: u64 = store.group(&billing)?.partitions.iter().map(|partition| partition.lag).sum();
+//! assert_eq!(lag, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![deny(missing_docs)]
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+compile_error!("kq needs 64-bit Linux");
+
+// The vocabulary.
+mod commit;
+mod config;
+mod error;
+mod name;
+mod offset;
+mod record;
+mod report;
+mod subscription;
+mod units;
+
+// Decisions, as pure functions.
+mod assignor;
+mod partitioner;
+
+// The API, and the store behind it.
+mod consumer;
+mod local;
+mod producer;
+mod records;
+mod store;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+pub use assignor::Assignor;
+pub use config::TopicSettings;
+pub use consumer::{Consumer, Event};
+pub use error::{Error, ErrorKind, Result};
+pub use name::{GroupName, TopicName};
+pub use offset::{Offset, PartitionId, TopicPartition};
+pub use partitioner::Partitioner;
+pub use producer::{Producer, ProducerOptions};
+pub use record::{Header, NewRecord, Receipt};
+pub use records::{Record, Records};
+pub use report::{GroupInfo, Lag, MemberInfo, PartitionInfo, TopicInfo};
+pub use store::Store;
+pub use subscription::{ConsumerOptions, Start};
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

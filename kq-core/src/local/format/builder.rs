@@ -1,0 +1,141 @@
+//! Records in, a batch's body out: a column for each field, left out where no record uses it.
+
+use super::batch::{BatchHeader, flag};
+use super::wire::{checksum, put_bytes, put_length, put_varint};
+use crate::{NewRecord, units};
+
+/// How many pieces a body is held in.
+pub const PIECES: usize = 8;
+
+#[derive(Default)]
+pub struct BatchBuilder {
+    count: usize,
+    /// The place in the stripe after that of the last record.
+    next_place: usize,
+    times: Vec<i64>,
+    value_lengths: Vec<u8>,
+    place_gaps: Vec<u8>,
+    key_lengths: Vec<u8>,
+    header_lengths: Vec<u8>,
+    time_deltas: Vec<u8>,
+    keys: Vec<u8>,
+    headers: Vec<u8>,
+    values: Vec<u8>,
+}
+
+impl BatchBuilder {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Adds the record that stands at `place` in its stripe.
+    #[inline]
+    pub fn push(&mut self, record: &NewRecord<'_>, place: usize) {
+        let value = record.value.unwrap_or_default();
+        put_length(&mut self.value_lengths, record.value);
+        self.values.reserve(value.len() + 1);
+        self.values.extend_from_slice(value);
+        self.values.push(b'\n');
+
+        if place > self.count {
+            start_column(&mut self.place_gaps, self.count);
+            put_varint(&mut self.place_gaps, (place - self.next_place) as u64);
+        }
+        if record.key.is_some() || !self.key_lengths.is_empty() {
+            start_column(&mut self.key_lengths, self.count);
+            put_length(&mut self.key_lengths, record.key);
+            self.keys.extend_from_slice(record.key.unwrap_or_default());
+        }
+        if !record.headers.is_empty() || !self.header_lengths.is_empty() {
+            self.push_headers(record);
+        }
+        if record.timestamp.is_some() || !self.times.is_empty() {
+            self.times.resize_with(self.count, units::now);
+            self.times.push(record.timestamp.unwrap_or_else(units::now));
+        }
+        self.next_place = place + 1;
+        self.count += 1;
+    }
+
+    fn push_headers(&mut self, record: &NewRecord<'_>) {
+        let start = self.headers.len();
+        for &(name, value) in record.headers {
+            put_bytes(&mut self.headers, Some(name));
+            put_bytes(&mut self.headers, value);
+        }
+        start_column(&mut self.header_lengths, self.count);
+        put_length(&mut self.header_lengths, Some(&self.headers[start..]));
+    }
+
+    /// Completes the body, and returns its header, still to be stamped.
+    pub fn seal(&mut self) -> BatchHeader {
+        let min_time = self.times.iter().copied().min().unwrap_or(0);
+        let max_time = self.times.iter().copied().max().unwrap_or(0);
+        self.time_deltas.clear();
+        for time in &self.times {
+            put_varint(&mut self.time_deltas, time.abs_diff(min_time));
+        }
+        let optional = [
+            (&self.place_gaps, flag::PLACES),
+            (&self.key_lengths, flag::KEYS),
+            (&self.header_lengths, flag::HEADERS),
+            (&self.time_deltas, flag::TIMES),
+        ];
+        BatchHeader {
+            body_checksum: checksum(self.body()),
+            body_size: self.body().iter().map(|piece| piece.len() as u32).sum(),
+            flags: optional.iter().filter(|(column, _)| !column.is_empty()).map(|c| c.1).sum(),
+            count: self.count as u32,
+            span: self.count as u32,
+            min_time,
+            max_time,
+            ..BatchHeader::default()
+        }
+    }
+
+    /// The sealed body, in the order that it is written.
+    pub fn body(&self) -> [&[u8]; PIECES] {
+        [
+            &self.value_lengths,
+            &self.place_gaps,
+            &self.key_lengths,
+            &self.header_lengths,
+            &self.time_deltas,
+            &self.keys,
+            &self.headers,
+            &self.values,
+        ]
+    }
+
+    /// Empties the builder. It keeps the memory that a batch like the last would need and no more,
+    /// or a thousand partitions would each keep that of the largest batch they ever had.
+    pub fn clear(&mut self) {
+        fn empty<T>(column: &mut Vec<T>) {
+            if column.capacity() > 4 * column.len() {
+                *column = Vec::new();
+            }
+            column.clear();
+        }
+        (self.count, self.next_place) = (0, 0);
+        empty(&mut self.times);
+        let columns = [
+            &mut self.value_lengths,
+            &mut self.place_gaps,
+            &mut self.key_lengths,
+            &mut self.header_lengths,
+            &mut self.time_deltas,
+            &mut self.keys,
+            &mut self.headers,
+            &mut self.values,
+        ];
+        columns.into_iter().for_each(empty);
+    }
+}
+
+/// Gives a column that is first needed now a 0 for each earlier record.
+#[inline]
+fn start_column(column: &mut Vec<u8>, earlier: usize) {
+    if column.is_empty() {
+        column.resize(earlier, 0);
+    }
+}

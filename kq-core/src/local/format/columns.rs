@@ -1,0 +1,187 @@
+//! A batch's body in, and where each record's fields lie in it out.
+
+use super::batch::{BatchHeader, MAX_RECORDS, flag};
+use super::wire::Reader;
+use crate::Header;
+
+/// The decoded number columns of one body. The methods take that body, and an index below the
+/// header's count.
+pub struct Columns {
+    values: Fields,
+    keys: Fields,
+    headers: Fields,
+    /// Each record's place in its stripe, ascending.
+    places: Vec<u16>,
+    times: Vec<i64>,
+}
+
+/// A run of byte strings in a body: empty if the column is left out.
+#[derive(Default)]
+struct Fields {
+    start: usize,
+    fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy)]
+struct Field {
+    /// From the start of the run.
+    start: u32,
+    /// As it is stored: 0 for null, else one more than the length.
+    length: u32,
+}
+
+impl Fields {
+    /// Reads the lengths, and returns the size of the run. Each string is followed by `padding`.
+    fn decode(bytes: &mut Reader<'_>, count: usize, padding: u32) -> Option<(Self, usize)> {
+        let mut fields = Vec::with_capacity(count);
+        let mut start = 0u32;
+        for _ in 0..count {
+            let length = u32::try_from(bytes.varint()?).ok()?;
+            fields.push(Field { start, length });
+            start = start.checked_add(length.saturating_sub(1) + padding)?;
+        }
+        Some((Self { start: 0, fields }, start as usize))
+    }
+
+    #[inline]
+    fn get<'a>(&self, body: &'a [u8], index: usize) -> Option<&'a [u8]> {
+        let field = self.fields.get(index)?;
+        let start = self.start + field.start as usize;
+        Some(&body[start..start + field.length.checked_sub(1)? as usize])
+    }
+}
+
+impl Columns {
+    pub fn decode(header: &BatchHeader, body: &[u8]) -> Option<Self> {
+        let count = header.count as usize;
+        if count > MAX_RECORDS.min(body.len()) || header.count != header.span {
+            return None;
+        }
+        let count_if = |flag| if header.flags & flag == 0 { 0 } else { count };
+        let mut bytes = Reader(body);
+
+        let (mut values, values_size) = Fields::decode(&mut bytes, count, 1)?;
+        let places = match count_if(flag::PLACES) {
+            0 => (0..count).map(|place| place as u16).collect(),
+            _ => decode_places(&mut bytes, count)?,
+        };
+        let (mut keys, keys_size) = Fields::decode(&mut bytes, count_if(flag::KEYS), 0)?;
+        let (mut headers, headers_size) = Fields::decode(&mut bytes, count_if(flag::HEADERS), 0)?;
+        let time = |_| header.min_time.checked_add_unsigned(bytes.varint()?);
+        let times = (0..count_if(flag::TIMES)).map(time).collect::<Option<_>>()?;
+
+        keys.start = body.len() - bytes.0.len();
+        headers.start = keys.start + keys_size;
+        values.start = headers.start + headers_size;
+        let fits = values.start + values_size == body.len();
+        fits.then_some(Self { values, keys, headers, places, times })
+    }
+
+    pub fn places(&self) -> &[u16] {
+        &self.places
+    }
+
+    #[inline]
+    pub fn value<'a>(&self, body: &'a [u8], index: usize) -> Option<&'a [u8]> {
+        self.values.get(body, index)
+    }
+
+    #[inline]
+    pub fn key<'a>(&self, body: &'a [u8], index: usize) -> Option<&'a [u8]> {
+        self.keys.get(body, index)
+    }
+
+    pub fn headers<'a>(
+        &self,
+        body: &'a [u8],
+        index: usize,
+    ) -> impl Iterator<Item = Header<'a>> + Clone + use<'a> {
+        let mut bytes = Reader(self.headers.get(body, index).unwrap_or_default());
+        std::iter::from_fn(move || Some((bytes.bytes()??, bytes.bytes()?)))
+    }
+
+    /// The record's own time, if the batch has such a column.
+    pub fn time(&self, index: usize) -> Option<i64> {
+        self.times.get(index).copied()
+    }
+}
+
+fn decode_places(bytes: &mut Reader<'_>, count: usize) -> Option<Vec<u16>> {
+    let mut places = Vec::with_capacity(count);
+    let mut next = 0u64;
+    for _ in 0..count {
+        let place = u16::try_from(next.checked_add(bytes.varint()?)?).ok()?;
+        places.push(place);
+        next = u64::from(place) + 1;
+    }
+    Some(places)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::option;
+    use proptest::prelude::*;
+
+    use super::super::builder::BatchBuilder;
+    use super::*;
+    use crate::NewRecord;
+
+    fn bytes() -> impl Strategy<Value = Vec<u8>> {
+        prop_oneof![vec(any::<u8>(), 0..3), vec(any::<u8>(), 120..135)]
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn every_field_comes_back_as_it_went_in(
+            records in vec(
+                (
+                    option::of(bytes()),
+                    option::of(bytes()),
+                    vec((bytes(), option::of(bytes())), 0..2),
+                    option::weighted(0.2, any::<i64>()),
+                    prop_oneof![Just(0usize), 0..300usize],
+                ),
+                1..8,
+            ),
+        ) {
+            let (mut builder, mut expected, mut place) = (BatchBuilder::default(), vec![], 0);
+            for (key, value, headers, timestamp, gap) in &records {
+                let headers: Vec<Header> = headers.iter().map(|(n, v)| (&n[..], v.as_deref())).collect();
+                let (key, value, timestamp) = (key.as_deref(), value.as_deref(), *timestamp);
+                let record = NewRecord { key, value, headers: &headers, timestamp, partition: None };
+                builder.push(&record, place + gap);
+                expected.push((key, value, headers, timestamp, place + gap));
+                place += gap + 1;
+            }
+            let (header, body) = (builder.seal(), builder.body().concat());
+            prop_assert!(header.vouches_for(&body));
+
+            let columns = Columns::decode(&header, &body).unwrap();
+            for (index, (key, value, headers, time, place)) in expected.into_iter().enumerate() {
+                prop_assert_eq!(columns.key(&body, index), key);
+                prop_assert_eq!(columns.value(&body, index), value);
+                prop_assert_eq!(columns.headers(&body, index).collect::<Vec<_>>(), headers);
+                prop_assert_eq!(usize::from(columns.places()[index]), place);
+                prop_assert!(time.is_none() || columns.time(index) == time);
+            }
+        }
+
+        #[test]
+        fn a_body_of_nonsense_is_refused_or_read_within_its_bounds(
+            body in vec(prop_oneof![0..4u8, any::<u8>()], 0..12),
+            count in 1..4u32,
+            flags in 0..16u32,
+        ) {
+            let header = BatchHeader { count, span: count, flags, ..Default::default() };
+            if let Some(columns) = Columns::decode(&header, &body) {
+                let size = |index| columns.value(&body, index).map_or(0, <[u8]>::len)
+                    + columns.key(&body, index).map_or(0, <[u8]>::len)
+                    + columns.headers(&body, index).count();
+                prop_assert!((0..count as usize).map(size).sum::<usize>() < body.len());
+            }
+        }
+    }
+}

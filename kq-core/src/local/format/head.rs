@@ -1,0 +1,80 @@
+//! The head: a topic's partitions, and where each starts and ends.
+
+use super::wire::Reader;
+use crate::offset::{MAX_PARTITIONS, Position, Sequence};
+use crate::{Offset, PartitionId};
+
+/// All that is true of a topic's log. Bytes past the ends given here never happened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The sequence number of the next record.
+    pub sequence: Sequence,
+    /// The time of the last append. The next one's is no earlier, whatever the clock does.
+    pub time: i64,
+    /// Whose turn it is in the round robin.
+    pub cursor: PartitionId,
+    pub partitions: Vec<Extent>,
+}
+
+/// What one partition holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    pub start: Offset,
+    pub end: Offset,
+    /// The first offset of the active segment: the one that is appended to.
+    pub base: Offset,
+    /// The length of the active segment. While it is 0, the file need not exist.
+    pub length: Position,
+    /// The length of all other segments together.
+    pub sealed_bytes: u64,
+}
+
+impl Head {
+    pub fn new(partitions: usize) -> Self {
+        Self {
+            sequence: Sequence(0),
+            time: 0,
+            cursor: PartitionId::at(0),
+            partitions: vec![Extent::default(); partitions],
+        }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(24 + 40 * self.partitions.len());
+        out.extend(self.sequence.0.to_le_bytes());
+        out.extend(self.time.to_le_bytes());
+        out.extend(self.cursor.get().to_le_bytes());
+        out.extend((self.partitions.len() as u32).to_le_bytes());
+        for p in &self.partitions {
+            for number in [p.start.0, p.end.0, p.base.0, p.length.0, p.sealed_bytes] {
+                out.extend(number.to_le_bytes());
+            }
+        }
+        out
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut bytes = Reader(bytes);
+        let (sequence, time) = (Sequence(bytes.u64()?), bytes.i64()?);
+        let (cursor, count) = (bytes.u32()?, bytes.u32()?);
+        if cursor >= count || count > MAX_PARTITIONS {
+            return None;
+        }
+        let partitions = (0..count).map(|_| Extent::decode(&mut bytes)).collect::<Option<_>>()?;
+        let cursor = PartitionId::at(cursor as usize);
+        bytes.0.is_empty().then_some(Self { sequence, time, cursor, partitions })
+    }
+}
+
+impl Extent {
+    fn decode(bytes: &mut Reader<'_>) -> Option<Self> {
+        let extent = Self {
+            start: Offset(bytes.u64()?),
+            end: Offset(bytes.u64()?),
+            base: Offset(bytes.u64()?),
+            length: Position(bytes.u64()?),
+            sealed_bytes: bytes.u64()?,
+        };
+        (extent.start <= extent.end && extent.base <= extent.end).then_some(extent)
+    }
+}

@@ -1,0 +1,42 @@
+//! An entry of a segment's sparse index.
+
+use super::batch::Seed;
+use crate::Offset;
+use crate::offset::Position;
+
+pub const ENTRY_SIZE: usize = 28;
+
+/// A batch is indexed if it reaches a multiple of this many bytes, so a seek scans about that much.
+const INTERVAL: u64 = 64 << 10;
+
+/// Where a batch starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IndexEntry {
+    pub offset: Offset,
+    pub position: Position,
+    pub append_time: i64,
+}
+
+impl IndexEntry {
+    /// Whether the batch gets its entry, given its size.
+    pub fn is_due(&self, size: u64) -> bool {
+        self.position.0 / INTERVAL != (self.position + size).0 / INTERVAL
+    }
+
+    pub fn encode(&self, seed: Seed) -> [u8; ENTRY_SIZE] {
+        seed.seal(&[
+            &self.offset.0.to_le_bytes(),
+            &self.position.0.to_le_bytes(),
+            &self.append_time.to_le_bytes(),
+        ])
+    }
+
+    pub fn decode(bytes: &[u8], seed: Seed) -> Option<Self> {
+        let mut fields = seed.unseal(bytes, ENTRY_SIZE)?;
+        Some(Self {
+            offset: Offset(fields.u64()?),
+            position: Position(fields.u64()?),
+            append_time: fields.i64()?,
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! The files that people may read and edit: `store.toml`, `topic.toml` and `group.toml`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use crate::units::{Size, parse_size};
+use crate::{GroupName, Result, TopicSettings, config};
+
+/// Tells a topic from an earlier one of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TopicId(u128);
+
+impl TopicId {
+    pub fn random() -> Self {
+        Self(fastrand::u128(..))
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+}
+
+impl fmt::Display for TopicId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+impl FromStr for TopicId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let id = u128::from_str_radix(text, 16).ok().filter(|_| text.len() == 32);
+        id.map(Self).ok_or("an id is 32 hexadecimal digits")
+    }
+}
+
+/// Other keys are let through, so that a newer store is refused for its format and not for them.
+#[derive(Deserialize)]
+pub struct StoreFile {
+    pub format: u32,
+}
+
+impl StoreFile {
+    pub fn encode() -> String {
+        format!("# This folder is a kq store.\nformat = {}\n", super::VERSION)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct TopicFile {
+    #[serde(deserialize_with = "parsed")]
+    pub id: TopicId,
+    #[serde(default, deserialize_with = "segment_size")]
+    segment_size: Option<u64>,
+    #[serde(default, deserialize_with = "max_record_size")]
+    max_record_size: Option<u64>,
+}
+
+impl TopicFile {
+    pub fn encode(id: TopicId, settings: &TopicSettings) -> String {
+        let (segment, record) = (Size(settings.segment_size), Size(settings.max_record_size));
+        format!(
+            "id = \"{id}\" # Checksums depend on it: never change it.\n\
+             segment-size = \"{segment}\"\n\
+             max-record-size = \"{record}\"\n"
+        )
+    }
+
+    pub fn settings(&self) -> TopicSettings {
+        let default = TopicSettings::default();
+        TopicSettings {
+            segment_size: self.segment_size.unwrap_or(default.segment_size),
+            max_record_size: self.max_record_size.unwrap_or(default.max_record_size),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct GroupFile {
+    #[serde(deserialize_with = "parsed")]
+    pub name: GroupName,
+}
+
+impl GroupFile {
+    pub fn encode(name: &GroupName) -> String {
+        format!("name = {}\n", toml::Value::from(name.as_str()))
+    }
+}
+
+/// Reads one of the three files. The error names the line.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    toml::from_slice(bytes).map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| bytes.get(..span.start)).unwrap_or_default();
+        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+        format!("line {line}: {}", error.message())
+    })
+}
+
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(
+    from: D,
+) -> Result<T, D::Error> {
+    String::deserialize(from)?.parse().map_err(D::Error::custom)
+}
+
+fn segment_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    size(from)?.and_then(config::check_segment_size).map(Some).map_err(D::Error::custom)
+}
+
+fn max_record_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    size(from)?.and_then(config::check_max_record_size).map(Some).map_err(D::Error::custom)
+}
+
+/// A size may be `"64K"` or `65536`.
+fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Result<u64>, D::Error> {
+    let value = toml::Value::deserialize(from)?;
+    Ok(value.as_str().map_or_else(|| parse_size(&value.to_string()), parse_size))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: &str = "id = '000102030405060708090a0b0c0d0e0f'";
+
+    #[test]
+    fn a_topic_file_round_trips() {
+        let id = TopicId::random();
+        let settings = TopicSettings { segment_size: 5000, max_record_size: 1 << 30 };
+        let file: TopicFile = decode(TopicFile::encode(id, &settings).as_bytes()).unwrap();
+        assert_eq!((file.id, file.settings()), (id, settings));
+    }
+
+    #[test]
+    fn a_topic_file_may_come_from_a_windows_editor() {
+        let text = format!("\u{feff}# mine\r\n{ID}\r\nsegment-size = 4096\r\n");
+        assert_eq!(decode::<TopicFile>(text.as_bytes()).unwrap().settings().segment_size, 4096);
+    }
+
+    #[test]
+    fn a_mistake_in_a_topic_file_is_named_with_its_line() {
+        let error = |line| decode::<TopicFile>(format!("{ID}\n\n{line}").as_bytes()).err().unwrap();
+        assert!(error("segmnt-size = 1").starts_with("line 3: unknown field `segmnt-size`"));
+        assert!(error("segment-size = 'big'").starts_with("line 3: expected a size"));
+        assert!(error("max-record-size = '2G'").starts_with("line 3: a record's limit"));
+    }
+
+    #[test]
+    fn a_group_file_holds_any_name() {
+        let name = "\"a\" \\ 'b' 订单".parse().unwrap();
+        assert_eq!(decode::<GroupFile>(GroupFile::encode(&name).as_bytes()).unwrap().name, name);
+    }
+}

@@ -1,0 +1,17 @@
+//! The bytes on the disk: bytes in, bytes out, and no I/O. `docs/design.md` draws the layouts.
+//!
+//! Numbers are little-endian. No decoder panics, or allocates more than its input justifies.
+
+pub mod batch;
+pub mod builder;
+pub mod card;
+pub mod columns;
+pub mod head;
+pub mod index;
+pub mod manifest;
+pub mod offsets;
+pub mod register;
+mod wire;
+
+/// The store format that this release reads and writes.
+pub const VERSION: u32 = 1;

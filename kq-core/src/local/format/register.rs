@@ -1,0 +1,128 @@
+//! A register's four parts, and which of them to believe or overwrite.
+//!
+//! The file is rows of four pages, one page for each part, so it grows by appending rows.
+
+use super::wire::{Reader, checksum};
+
+pub const PAGE: usize = 4096;
+pub const ROW: usize = 4 * PAGE;
+/// Checksum, length and number.
+const PREFIX: usize = 16;
+/// No value comes near this, so a larger length is damage.
+const MAX_VALUE: usize = 8 << 20;
+
+/// A slot is synced as soon as it is written. A copy never needs to be.
+#[derive(Clone, Copy)]
+pub enum Pair {
+    Slots = 0,
+    Copies = 2,
+}
+
+/// A value, and how many writes came before it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    pub number: u64,
+    pub value: Vec<u8>,
+}
+
+impl Part {
+    pub fn encode(&self) -> Vec<u8> {
+        let length = (self.value.len() as u32).to_le_bytes();
+        let number = self.number.to_le_bytes();
+        let sum = checksum([&length[..], &number, &self.value]).to_le_bytes();
+        [&sum[..], &length, &number, &self.value].concat()
+    }
+
+    fn decode(file: &[u8], column: usize) -> Option<Self> {
+        let mut first = Reader(file.get(position(column, 0)..)?);
+        let (sum, length, number) = (first.u32()?, first.u32()? as usize, first.u64()?);
+        let mut bytes = Vec::new();
+        for row in 0..rows(length) {
+            let used = (PREFIX + length - bytes.len()).min(PAGE);
+            bytes.extend_from_slice(file.get(position(column, row)..)?.get(..used)?);
+        }
+        (checksum([&bytes[4..]]) == sum).then(|| Self { number, value: bytes.split_off(PREFIX) })
+    }
+}
+
+/// Where a part's page lies in the file.
+pub fn position(column: usize, row: usize) -> usize {
+    row * ROW + column * PAGE
+}
+
+/// How many rows a value of this length takes.
+pub fn rows(length: usize) -> usize {
+    (PREFIX + length).div_ceil(PAGE)
+}
+
+/// How many rows must be read to have every part, judging by the first.
+pub fn rows_in_use(first_row: &[u8]) -> usize {
+    let length = |page: &[u8]| Reader(page.get(4..)?).u32().map(|length| length as usize);
+    let lengths = first_row.chunks(PAGE).filter_map(length).filter(|&length| length <= MAX_VALUE);
+    rows(lengths.max().unwrap_or(0))
+}
+
+/// A new register's whole file.
+pub fn initial(value: &[u8]) -> Vec<u8> {
+    let part = Part { number: 0, value: value.to_vec() }.encode();
+    let mut file = vec![0; rows(value.len()) * ROW];
+    for (row, page) in part.chunks(PAGE).enumerate() {
+        for column in 0..4 {
+            file[position(column, row)..][..page.len()].copy_from_slice(page);
+        }
+    }
+    file
+}
+
+/// The parts of a register, of which at least one is valid.
+#[derive(Debug)]
+pub struct Parts {
+    parts: [Option<Part>; 4],
+    newest: Part,
+}
+
+impl Parts {
+    pub fn decode(file: &[u8]) -> Option<Self> {
+        // No crash shortens the first row, and what is left of a short one may be out of date.
+        file.get(..ROW)?;
+        let parts = [0, 1, 2, 3].map(|column| Part::decode(file, column));
+        let newest = parts.iter().flatten().max_by_key(|part| part.number)?.clone();
+        Some(Self { parts, newest })
+    }
+
+    pub fn all_valid(&self) -> bool {
+        self.parts.iter().all(Option::is_some)
+    }
+
+    pub fn newest(&self) -> &Part {
+        &self.newest
+    }
+
+    /// The newer valid part of a pair.
+    pub fn newer(&self, pair: Pair) -> Option<&Part> {
+        self.parts[self.newer_column(pair)].as_ref()
+    }
+
+    /// Whether the newest value is in this pair. If the copies lack it, its slot may not have been
+    /// synced. If the slots lack it, it was only jotted.
+    pub fn is_newest_in(&self, pair: Pair) -> bool {
+        self.newer(pair).is_some_and(|part| part.number == self.newest.number)
+    }
+
+    pub fn newer_column(&self, pair: Pair) -> usize {
+        let number = |column: usize| self.parts[column].as_ref().map(|part| part.number);
+        let first = pair as usize;
+        if number(first + 1) > number(first) { first + 1 } else { first }
+    }
+
+    /// The part of a pair that can be overwritten: the invalid one, or else the older.
+    pub fn older_column(&self, pair: Pair) -> usize {
+        self.newer_column(pair) ^ 1
+    }
+
+    /// Takes note of a write.
+    pub fn set(&mut self, column: usize, part: Part) {
+        self.newest = part.clone();
+        self.parts[column] = Some(part);
+    }
+}

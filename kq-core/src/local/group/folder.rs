@@ -1,0 +1,113 @@
+//! A group's folder: its name, its lock, and a folder for each topic that it reads.
+
+use crate::commit::Commit;
+use crate::local::Root;
+use crate::local::format::head::Extent;
+use crate::local::format::manifest::{self, GroupFile, TopicId};
+use crate::local::log::Topic;
+use crate::local::sys::{Dir, Lock, Open};
+use crate::{Error, ErrorKind, GroupName, PartitionId, Result};
+
+const GROUPS: &str = "groups";
+const GROUP_FILE: &str = "group.toml";
+const LOCK: &str = "lock";
+pub(super) const MEMBERS: &str = "members";
+
+pub struct Group {
+    pub name: GroupName,
+    pub(super) dir: Dir,
+}
+
+impl Group {
+    pub fn names(root: &Root) -> Result<Vec<GroupName>> {
+        let mut names = Vec::new();
+        for folder in root.list(GROUPS)? {
+            let path = format!("{GROUPS}/{folder}/{GROUP_FILE}");
+            if is_folder_name(&folder)
+                && let Some(file) = root.dir().find_file(&path, Open::Read)?
+            {
+                let manifest = manifest::decode::<GroupFile>(&file.read_whole()?);
+                names.push(manifest.map_err(|how| Error::damaged(file.path(), how))?.name);
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    fn find(root: &Root, name: &GroupName) -> Result<Option<Self>> {
+        let dir = root.dir().find_dir(&format!("{GROUPS}/{}", folder_name(name)))?;
+        Ok(dir.map(|dir| Self { name: name.clone(), dir }))
+    }
+
+    pub fn open(root: &Root, name: &GroupName) -> Result<Self> {
+        if let Some(group) = Self::find(root, name)? {
+            return Ok(group);
+        }
+        Err(root.lacks("group", name.as_str(), Self::names(root)?.iter().map(GroupName::as_str)))
+    }
+
+    pub fn open_or_create(root: &Root, name: &GroupName) -> Result<Self> {
+        if let Some(group) = Self::find(root, name)? {
+            return Ok(group);
+        }
+        root.dir().ensure_dir(GROUPS)?.publish_dir(&folder_name(name), |dir| {
+            dir.create_lock(LOCK)?;
+            dir.create_dir(MEMBERS)?;
+            dir.create_synced(GROUP_FILE, GroupFile::encode(name).as_bytes())
+        })?;
+        Self::open(root, name)
+    }
+
+    /// Held for a moment to join, commit or leave.
+    pub fn lock(&self) -> Result<Lock> {
+        Lock::take(&self.dir, LOCK)
+    }
+
+    /// Fails if a commit is ahead of the log, which no crash can bring about.
+    pub fn check_commit(
+        &self,
+        topic: &Topic,
+        partition: PartitionId,
+        commit: &Commit,
+        extent: &Extent,
+    ) -> Result<()> {
+        let (group, topic, reach, end) = (&self.name, &topic.name, commit.reach(), extent.end);
+        if reach <= end {
+            return Ok(());
+        }
+        let message = format!(
+            "group '{group}' has committed offset {reach} of topic '{topic}' partition {partition}, \
+             which ends at {end}: records are lost, or the topic was restored without the group"
+        );
+        Err(Error::new(ErrorKind::Damaged, message))
+    }
+
+    pub(super) fn topic_ids(&self) -> Result<Vec<TopicId>> {
+        Ok(self.dir.list()?.iter().flat_map(|name| name.parse()).collect())
+    }
+}
+
+/// Something of the name for people, and its hash to tell it from all others.
+fn folder_name(name: &GroupName) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+    let slug: String = name.as_str().chars().take(40).map(plain).collect();
+    format!("{slug}-{:032x}", xxhash_rust::xxh3::xxh3_128(name.as_str().as_bytes()))
+}
+
+fn is_folder_name(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(_, hash)| hash.len() == 32 && !hash.contains('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_group_name_makes_one_plain_folder_name_of_its_own() {
+        let folder = |name: &str| folder_name(&name.parse().unwrap());
+        assert!(folder("../x").starts_with("___x-"));
+        assert_ne!(folder("a/b"), folder("a b"));
+        assert!(folder(&"x".repeat(200)).len() < 100);
+        assert!(is_folder_name(&folder("a-b.c")));
+    }
+}

@@ -1,0 +1,106 @@
+//! Who is in a group. A member is a file named by its ticket, alive for as long as it is locked.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::folder::{Group, MEMBERS};
+use crate::local::format::card::Card;
+use crate::local::sys::{Dir, File, Lock, Open};
+use crate::{Error, ErrorKind, Result};
+
+/// Orders members by when they joined. It comes from the clock, so that none is used twice.
+pub type Ticket = u64;
+
+/// How many known members a glance checks for life. Whoever finds one dead tells the others by
+/// removing its file, so a large group need not check everyone against everyone.
+const GLANCE: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Check {
+    Some,
+    All,
+}
+
+pub struct Roster {
+    dir: Dir,
+    pub members: BTreeMap<Ticket, Card>,
+    /// Where the next glance starts.
+    next_to_check: Ticket,
+}
+
+impl Roster {
+    pub fn open(group: &Group) -> Result<Self> {
+        Ok(Self { dir: group.dir.dir(MEMBERS)?, members: BTreeMap::new(), next_to_check: 0 })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Brings `members` up to date, and returns the tickets of the files that the dead have left.
+    pub fn read(&mut self, check: Check) -> Result<Vec<Ticket>> {
+        let mut listed: Vec<Ticket> =
+            self.dir.list()?.iter().flat_map(|name| name.parse()).collect();
+        listed.sort_unstable();
+        self.members.retain(|ticket, _| listed.binary_search(ticket).is_ok());
+
+        let first = listed.partition_point(|&ticket| ticket < self.next_to_check);
+        listed.rotate_left(first);
+        self.next_to_check = listed.get(GLANCE).copied().unwrap_or(0);
+        let mut dead = Vec::new();
+        for (rank, ticket) in listed.into_iter().enumerate() {
+            let is_known = self.members.contains_key(&ticket);
+            if is_known && check == Check::Some && rank >= GLANCE {
+                continue;
+            }
+            let file = self.dir.find_file(&ticket.to_string(), Open::Read)?;
+            match file.map(File::into_probe).transpose()?.flatten() {
+                Some(_) if is_known => {}
+                Some(file) => {
+                    let card = Card::decode(&file.read_whole()?);
+                    let damaged = || Error::damaged(file.path(), "it describes no member");
+                    self.members.insert(ticket, card.ok_or_else(damaged)?);
+                }
+                None => {
+                    self.members.remove(&ticket);
+                    dead.push(ticket);
+                }
+            }
+        }
+        Ok(dead)
+    }
+
+    /// Like [`Self::read`], and clears away the dead.
+    pub fn refresh(&mut self, check: Check) -> Result<()> {
+        self.read(check)?.into_iter().try_for_each(|ticket| self.strike(ticket))
+    }
+
+    /// Adds a member, which lives until the file is closed. The file is locked before it is named,
+    /// so an unlocked one is always a dead member's.
+    pub fn enrol(&mut self, _lock: &Lock, card: Card) -> Result<(Ticket, File)> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let after_all = self.members.last_key_value().map_or(1, |(newest, _)| newest + 1);
+        let ticket = after_all.max(now.as_micros() as u64);
+
+        self.dir.sweep();
+        let mut locked = None;
+        let is_named = self.dir.publish(&ticket.to_string(), |draft| {
+            let file = self.dir.create(draft)?;
+            file.write_at(0, &card.encode())?;
+            locked = file.try_lock()?.then_some(file);
+            Ok(())
+        })?;
+        let Some(file) = locked.filter(|_| is_named) else {
+            let message = format!("another program is using {}; try again", self.path().display());
+            return Err(Error::new(ErrorKind::Busy, message));
+        };
+        self.members.insert(ticket, card);
+        self.next_to_check = ticket;
+        Ok((ticket, file))
+    }
+
+    pub fn strike(&self, ticket: Ticket) -> Result<()> {
+        self.dir.remove(&ticket.to_string())
+    }
+}

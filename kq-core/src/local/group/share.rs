@@ -1,0 +1,184 @@
+//! A member's part in one topic: the partitions that it owns, and their commits.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Group;
+use super::roster::Ticket;
+use crate::commit::Commit;
+use crate::local::format::head::{Extent, Head};
+use crate::local::format::offsets::Offsets;
+use crate::local::log::Topic;
+use crate::local::register::Register;
+use crate::local::sys::{Dir, File, Lock, Open};
+use crate::offset::Sequence;
+use crate::{Offset, PartitionId, Result};
+
+pub(super) const OFFSETS: &str = "offsets";
+pub(super) const SEATS: &str = "partitions.lock";
+
+struct Owned {
+    commit: Commit,
+    /// Whether the register lacks some of it.
+    has_changed: bool,
+    /// Set once it is to be given up: the offset below which its records were handed out.
+    revoked_at: Option<Offset>,
+}
+
+pub struct Share {
+    offsets: Register,
+    seats: File,
+    owned: BTreeMap<PartitionId, Owned>,
+    /// Whether the register holds something that a power cut could lose.
+    pub is_unsaved: bool,
+}
+
+impl Share {
+    /// Joins the group's reading of a topic, whose head is `head`. A group that is new to the topic
+    /// commits `start` of each partition.
+    pub fn open(
+        group: &Group,
+        lock: &Lock,
+        topic: &Topic,
+        head: &Head,
+        start: impl Fn(&Extent) -> Offset,
+    ) -> Result<Self> {
+        let dir = open_or_create(group, topic)?;
+        let register = Register::open(&dir, OFFSETS, Open::Write)?;
+        let mut edit = register.edit(lock)?;
+        let mut offsets = register.decode(edit.newest(), Offsets::decode)?;
+        register.reserve(Offsets::room_for(head.partitions.len()))?;
+
+        let is_further = head.sequence > offsets.target;
+        offsets.target = offsets.target.max(head.sequence);
+        if offsets.commits.is_empty() {
+            dir.sync_upwards()?;
+            offsets.commits = head.partitions.iter().map(start).map(Commit::at).collect();
+            edit.save(&register, offsets.encode())?;
+        } else if is_further {
+            edit.jot(&register, offsets.encode())?;
+        }
+        let seats = dir.file(SEATS, Open::Write)?;
+        Ok(Self { offsets: register, seats, owned: BTreeMap::new(), is_unsaved: !edit.is_saved() })
+    }
+
+    fn read(&self) -> Result<Offsets> {
+        self.offsets.decode(self.offsets.read()?.newest(), Offsets::decode)
+    }
+
+    pub fn target(&self) -> Result<Sequence> {
+        Ok(self.read()?.target)
+    }
+
+    pub fn owns(&self, partition: PartitionId) -> bool {
+        self.owned.contains_key(&partition)
+    }
+
+    /// Whether this member owns the partition, and is not giving it up.
+    pub fn keeps(&self, partition: PartitionId) -> bool {
+        self.owned.get(&partition).is_some_and(|owned| owned.revoked_at.is_none())
+    }
+
+    /// Which other member, alive or not, has the partition's seat.
+    pub fn holder(&self, partition: PartitionId) -> Result<Option<Ticket>> {
+        self.seats.seat_holder(partition.get())
+    }
+
+    /// The owned partitions, each with its `revoked_at`.
+    pub fn owned(&self) -> impl Iterator<Item = (PartitionId, Option<Offset>)> {
+        self.owned.iter().map(|(&partition, owned)| (partition, owned.revoked_at))
+    }
+
+    /// Takes those of `wanted` that are free, and returns their commits. These are read after the
+    /// seats are taken, when the last owner has said all that it will.
+    pub fn acquire(
+        &mut self,
+        wanted: &[PartitionId],
+        ticket: Ticket,
+    ) -> Result<Vec<(PartitionId, Commit)>> {
+        let mut taken = Vec::new();
+        for &partition in wanted {
+            if self.seats.take_seat(partition.get(), ticket)? {
+                taken.push(partition);
+            }
+        }
+        if taken.is_empty() {
+            return Ok(Vec::new());
+        }
+        let offsets = self.read()?;
+        let own = |partition| {
+            let commit = offsets.commit(partition);
+            let owned = Owned { commit: commit.clone(), has_changed: false, revoked_at: None };
+            self.owned.insert(partition, owned);
+            (partition, commit)
+        };
+        Ok(taken.into_iter().map(own).collect())
+    }
+
+    pub fn revoke(&mut self, partition: PartitionId, handed: Offset) {
+        self.owned.entry(partition).and_modify(|owned| owned.revoked_at = Some(handed));
+    }
+
+    pub fn revoked_at(&self, partition: PartitionId) -> Option<Offset> {
+        self.owned.get(&partition)?.revoked_at
+    }
+
+    /// Gives up the revoked partitions.
+    pub fn release(&mut self) -> Result<()> {
+        let mut revoked = self.owned.extract_if(.., |_, owned| owned.revoked_at.is_some());
+        revoked.try_for_each(|(partition, _)| self.seats.leave_seat(partition.get()))
+    }
+
+    /// Notes that these records are done, for the next write.
+    pub fn finish(&mut self, partition: PartitionId, offsets: Range<Offset>) {
+        if let Some(owned) = self.owned.get_mut(&partition)
+            && offsets.end > owned.commit.next()
+        {
+            owned.commit.finish(offsets);
+            owned.has_changed = true;
+        }
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.owned.values().any(|owned| owned.has_changed)
+    }
+
+    /// Puts the commits in the register: through a power cut if `save`, else through a kill.
+    pub fn write(&mut self, lock: &Lock, save: bool) -> Result<()> {
+        let mut edit = self.offsets.edit(lock)?;
+        let mut offsets = self.offsets.decode(edit.newest(), Offsets::decode)?;
+        for (&partition, owned) in self.owned.iter().filter(|(_, owned)| owned.has_changed) {
+            offsets.set(partition, owned.commit.clone());
+        }
+        if save && (self.has_changed() || !edit.is_saved()) {
+            edit.save(&self.offsets, offsets.encode())?;
+        } else if self.has_changed() {
+            edit.jot(&self.offsets, offsets.encode())?;
+        }
+        self.owned.values_mut().for_each(|owned| owned.has_changed = false);
+        self.is_unsaved = !edit.is_saved();
+        Ok(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        // Closing the file would not free the seats while a child of ours still has it open.
+        for partition in self.owned.keys() {
+            let _ = self.seats.leave_seat(partition.get());
+        }
+    }
+}
+
+fn open_or_create(group: &Group, topic: &Topic) -> Result<Dir> {
+    let name = topic.id.to_string();
+    if let Some(dir) = group.dir.find_dir(&name)? {
+        return Ok(dir);
+    }
+    group.dir.publish_dir(&name, |dir| {
+        let offsets = Offsets { topic: topic.name.clone(), target: Sequence(0), commits: vec![] };
+        dir.create_synced(SEATS, b"")?;
+        Register::create(dir, OFFSETS, &offsets.encode())
+    })?;
+    group.dir.dir(&name)
+}

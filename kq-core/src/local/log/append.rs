@@ -1,0 +1,187 @@
+//! One append: lock, write batches past the head's ends, sync them, save the head.
+//!
+//! The head is the truth. Until it is saved nothing has happened, so there is no recovery.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::time::{Duration, Instant};
+
+use super::Topic;
+use super::segment::ActiveSegment;
+use super::stripe::{Dial, Stripe};
+use crate::local::format::head::Head;
+use crate::local::register::{Edit, Register};
+use crate::local::sys::{Lock, process};
+use crate::offset::Position;
+use crate::{Error, PartitionId, Receipt, Result, partitioner, units};
+
+/// An append ends at either bound, so that other producers get their turn and readers their records.
+const MAX_BYTES: u64 = 64 << 20;
+const MAX_TIME: Duration = Duration::from_millis(250);
+const SHOW_PROGRESS_EVERY: Duration = Duration::from_secs(1);
+
+/// Why an append failed.
+pub enum Failure {
+    /// None of its records is stored.
+    Undone(Error),
+    /// The head was written and its sync failed: all of its records may last, or none.
+    InDoubt(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Undone(error)
+    }
+}
+
+/// Holds the topic's lock. Dropped without a commit, it leaves the topic as it was.
+pub struct Append<'t> {
+    topic: &'t Topic,
+    register: Register,
+    edit: Edit,
+    head: Head,
+    sticky: PartitionId,
+    segments: BTreeMap<PartitionId, ActiveSegment>,
+    descriptors: usize,
+    bytes: u64,
+    has_filled_a_segment: bool,
+    is_published: bool,
+    began: Instant,
+    showed_progress: Instant,
+    lock: Lock,
+}
+
+impl<'t> Append<'t> {
+    pub fn begin(topic: &'t Topic) -> Result<Self> {
+        let lock = topic.lock()?;
+        let register = topic.writable_head()?;
+        let edit = register.edit(&lock)?;
+        let mut head = register.decode(edit.newest(), Head::decode)?;
+        head.time = head.time.max(units::now());
+        let mut append = Self {
+            topic,
+            register,
+            edit,
+            sticky: partitioner::at_random(head.partitions.len()),
+            head,
+            segments: BTreeMap::new(),
+            descriptors: (process::open_file_limit() / 2) as usize,
+            bytes: 0,
+            has_filled_a_segment: false,
+            is_published: false,
+            began: Instant::now(),
+            showed_progress: Instant::now(),
+            lock,
+        };
+        append.roll()?;
+        Ok(append)
+    }
+
+    /// Seals the segments that are full. The head says so before their successors are made, so no
+    /// file ever has a name that the log did not reach. And a sealed file is exactly its batches.
+    fn roll(&mut self) -> Result<()> {
+        let mut has_rolled = false;
+        for (index, extent) in self.head.partitions.iter_mut().enumerate() {
+            if extent.length.0 >= self.topic.settings.segment_size {
+                ActiveSegment::open(self.topic, PartitionId::at(index), extent)?
+                    .sync(self.topic)?;
+                extent.sealed_bytes += extent.length.0;
+                (extent.base, extent.length) = (extent.end, Position(0));
+                has_rolled = true;
+            }
+        }
+        if has_rolled { self.edit.save(&self.register, self.head.encode()) } else { Ok(()) }
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.head.partitions.len()
+    }
+
+    pub fn should_end(&self) -> bool {
+        self.has_filled_a_segment || self.bytes >= MAX_BYTES || self.began.elapsed() >= MAX_TIME
+    }
+
+    /// Writes a sealed stripe, and adds where its records go to `receipts`.
+    pub fn write(
+        &mut self,
+        stripe: &mut Stripe,
+        receipts: Option<&mut Vec<Receipt>>,
+    ) -> Result<()> {
+        let (partitions, cursor) = (self.partitions(), self.head.cursor);
+        stripe.align(Dial { partitions, cursor, sticky: self.sticky });
+        if let Some(receipts) = receipts {
+            let mut ends: Vec<_> = self.head.partitions.iter().map(|extent| extent.end).collect();
+            receipts.extend(stripe.destinations().map(|partition| {
+                let offset = ends[partition.index()];
+                ends[partition.index()] += 1;
+                Receipt { partition, offset }
+            }));
+        }
+
+        for (partition, mut header, body) in stripe.batches() {
+            let extent = &mut self.head.partitions[partition.index()];
+            let is_short_of_descriptors = self.segments.len() >= self.descriptors;
+            let (segment, must_park) = match self.segments.entry(partition) {
+                Entry::Occupied(entry) => (entry.into_mut(), false),
+                Entry::Vacant(entry) => {
+                    let segment = ActiveSegment::open(self.topic, partition, extent)?;
+                    (entry.insert(segment), is_short_of_descriptors)
+                }
+            };
+            header.stamp(extent.end, self.head.sequence, self.head.time);
+            segment.write(self.topic, &header, body)?;
+            if must_park {
+                segment.park()?;
+            }
+            extent.end = header.offsets().end;
+            extent.length += header.size();
+            self.bytes += header.size();
+            self.has_filled_a_segment |= extent.length.0 >= self.topic.settings.segment_size;
+        }
+        self.head.sequence += stripe.len() as u64;
+        self.head.cursor = PartitionId::at((cursor.index() + stripe.turns()) % partitions);
+        show_progress(&self.lock, &mut self.showed_progress);
+        Ok(())
+    }
+
+    pub fn commit(mut self) -> Result<(), Failure> {
+        let topic = self.topic;
+        if self.segments.len() > 1 {
+            self.segments.values_mut().try_for_each(|segment| segment.start_sync(topic))?;
+        }
+        for segment in self.segments.values() {
+            segment.sync(topic)?;
+            show_progress(&self.lock, &mut self.showed_progress);
+        }
+        if self.segments.values().any(ActiveSegment::is_new) {
+            topic.dir.sync_upwards()?;
+        }
+        self.edit.propose(&self.register, self.head.encode())?;
+        self.is_published = true;
+        self.edit.confirm(&self.register).map_err(Failure::InDoubt)?;
+
+        for segment in self.segments.values() {
+            // The records are safe, and a missing entry only makes a seek scan further.
+            let _ = segment.index(topic);
+        }
+        Ok(())
+    }
+}
+
+fn show_progress(lock: &Lock, last: &mut Instant) {
+    if last.elapsed() >= SHOW_PROGRESS_EVERY {
+        lock.show_progress();
+        *last = Instant::now();
+    }
+}
+
+impl Drop for Append<'_> {
+    fn drop(&mut self) {
+        if !self.is_published {
+            for segment in self.segments.values() {
+                // If this fails too, the next append does it.
+                let _ = segment.cut_back(self.topic);
+            }
+        }
+    }
+}

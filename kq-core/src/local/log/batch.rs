@@ -1,0 +1,49 @@
+//! A batch that has passed its checksums, and lends out its records' fields.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::local::format::batch::BatchHeader;
+use crate::local::format::columns::Columns;
+use crate::local::sys::Map;
+use crate::{Header, Offset, PartitionId};
+
+/// The methods take an index below the header's count.
+pub struct Batch {
+    pub partition: PartitionId,
+    pub(super) header: BatchHeader,
+    pub(super) columns: Columns,
+    pub(super) map: Arc<Map>,
+    /// Where the body lies in the segment.
+    pub(super) body: Range<u64>,
+}
+
+impl Batch {
+    #[inline]
+    fn body(&self) -> &[u8] {
+        self.map.get(&self.body).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn offset(&self, index: usize) -> Offset {
+        self.header.base + index as u64
+    }
+
+    #[inline]
+    pub fn value(&self, index: usize) -> Option<&[u8]> {
+        self.columns.value(self.body(), index)
+    }
+
+    #[inline]
+    pub fn key(&self, index: usize) -> Option<&[u8]> {
+        self.columns.key(self.body(), index)
+    }
+
+    pub fn headers(&self, index: usize) -> impl Iterator<Item = Header<'_>> + Clone {
+        self.columns.headers(self.body(), index)
+    }
+
+    pub fn time(&self, index: usize) -> i64 {
+        self.columns.time(index).unwrap_or(self.header.min_time)
+    }
+}

@@ -1,0 +1,188 @@
+//! One partition's batches, one after another, through a small moving map.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::segment::SegmentId;
+use super::{Batch, Topic, index};
+use crate::local::format::batch::{BatchHeader, HEADER_SIZE, flag};
+use crate::local::format::columns::Columns;
+use crate::local::format::head::Extent;
+use crate::local::sys::{Map, Open};
+use crate::offset::Position;
+use crate::{Error, ErrorKind, Offset, PartitionId, Result};
+
+/// A cursor that only seeks maps little. Each further map is twice as large, up to its budget.
+const FIRST_WINDOW: u64 = 16 << 10;
+
+/// What a cursor reads from.
+#[derive(Clone, Copy)]
+pub struct Log<'a> {
+    pub topic: &'a Topic,
+    pub extent: &'a Extent,
+    /// How many bytes it may keep mapped, unless one batch is larger.
+    pub budget: u64,
+}
+
+pub struct Cursor {
+    partition: PartitionId,
+    /// The first offset that has not been loaded.
+    next: Offset,
+    place: Option<Place>,
+    window: Option<(SegmentId, Arc<Map>)>,
+    window_size: u64,
+}
+
+/// Where a batch should be, and the offset that it should start with.
+#[derive(Clone, Copy)]
+struct Place {
+    segment: SegmentId,
+    position: Position,
+    base: Offset,
+}
+
+impl Place {
+    fn start_of(segment: SegmentId) -> Self {
+        Self { segment, position: Position(0), base: segment.base }
+    }
+
+    fn after(self, header: &BatchHeader) -> Self {
+        Self { position: self.position + header.size(), base: header.offsets().end, ..self }
+    }
+}
+
+impl Cursor {
+    pub fn new(partition: PartitionId, next: Offset) -> Self {
+        Self { partition, next, place: None, window: None, window_size: FIRST_WINDOW }
+    }
+
+    /// When the record at `offset` was appended, if it has been.
+    pub fn append_time(
+        topic: &Topic,
+        partition: PartitionId,
+        extent: &Extent,
+        offset: Offset,
+    ) -> Result<Option<i64>> {
+        let header = Self::new(partition, offset).peek(Log { topic, extent, budget: u64::MAX })?;
+        Ok(header.map(|header| header.append_time))
+    }
+
+    /// The header of the batch that holds the next offset, unless the partition ends before that.
+    pub(super) fn peek(&mut self, log: Log<'_>) -> Result<Option<BatchHeader>> {
+        Ok(if self.next < log.extent.end { Some(self.find(log)?.1) } else { None })
+    }
+
+    /// Checks the batch that holds the next offset, and moves past it.
+    pub(super) fn load(&mut self, log: Log<'_>) -> Result<Batch> {
+        let (place, header) = self.find(log)?;
+        let unknown = header.flags & !flag::KNOWN;
+        if unknown != 0 {
+            let path = log.topic.dir.path().join(place.segment.log());
+            let message = format!("{} uses batch flag {unknown:#x}; upgrade kq", path.display());
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let damaged = |how| damaged(log, place, how);
+        let body = (place.position + HEADER_SIZE as u64).0..(place.position + header.size()).0;
+        let map = self.map(log, place, &body)?.ok_or_else(|| damaged("the file is cut short"))?;
+        let bytes = map.get(&body).filter(|bytes| header.vouches_for(bytes));
+        let bytes = bytes.ok_or_else(|| damaged("a batch fails its checksum"))?;
+        let columns =
+            Columns::decode(&header, bytes).ok_or_else(|| damaged("a batch is malformed"))?;
+
+        (self.next, self.place) = (header.offsets().end, Some(place.after(&header)));
+        Ok(Batch { partition: self.partition, header, columns, map, body })
+    }
+
+    fn find(&mut self, log: Log<'_>) -> Result<(Place, BatchHeader)> {
+        let mut place = match self.place {
+            Some(place) => place,
+            None => self.seek(log)?,
+        };
+        loop {
+            match self.header_at(log, place)? {
+                Some(header) if self.next < header.offsets().end => {
+                    self.place = Some(place);
+                    return Ok((place, header));
+                }
+                Some(header) => place = place.after(&header),
+                // Segments tile the partition, so the next is named after the offset that is due.
+                None => place = Place::start_of(SegmentId { base: place.base, ..place.segment }),
+            }
+        }
+    }
+
+    /// A place at or before the next offset.
+    fn seek(&mut self, log: Log<'_>) -> Result<Place> {
+        let (partition, next) = (self.partition, self.next);
+        let segment = if next >= log.extent.base {
+            SegmentId { partition, base: log.extent.base }
+        } else {
+            let named = SegmentId::holding(log.topic, partition, next)?;
+            named.unwrap_or(SegmentId { partition, base: next })
+        };
+        if next > segment.base
+            && let Some(entry) = index::search(log.topic, segment, |entry| entry.offset <= next)
+            && let place = (Place { segment, position: entry.position, base: entry.offset })
+            && let Ok(Some(_)) = self.header_at(log, place)
+        {
+            return Ok(place);
+        }
+        Ok(Place::start_of(segment))
+    }
+
+    /// `None` where a sealed segment ends.
+    fn header_at(&mut self, log: Log<'_>, place: Place) -> Result<Option<BatchHeader>> {
+        let range = place.position.0..(place.position + HEADER_SIZE as u64).0;
+        let Some(map) = self.map(log, place, &range)? else {
+            let may_end = place.segment.base < log.extent.base && place.position > Position(0);
+            return if may_end {
+                Ok(None)
+            } else {
+                Err(damaged(log, place, "the file is cut short"))
+            };
+        };
+        let seed = log.topic.seed(self.partition);
+        match map.get(&range).and_then(|bytes| BatchHeader::decode(bytes, seed)) {
+            Some(header) if header.base == place.base => Ok(Some(header)),
+            Some(_) => Err(damaged(log, place, "a batch is out of place")),
+            None => Err(damaged(log, place, "a batch's header fails its checksum")),
+        }
+    }
+
+    /// A map that holds these bytes of the place's segment, unless the segment ends before them.
+    fn map(&mut self, log: Log<'_>, place: Place, bytes: &Range<u64>) -> Result<Option<Arc<Map>>> {
+        if let Some((segment, map)) = &self.window
+            && *segment == place.segment
+            && map.get(bytes).is_some()
+        {
+            return Ok(Some(Arc::clone(map)));
+        }
+        self.window = None;
+        let file = log.topic.dir.find_file(&place.segment.log(), Open::Read)?;
+        let file =
+            file.ok_or_else(|| damaged(log, place, "the records from here on are missing"))?;
+        let is_active = place.segment.base >= log.extent.base;
+        let size = file.size()?.min(if is_active { log.extent.length.0 } else { u64::MAX });
+        if bytes.end > size {
+            return Ok(None);
+        }
+        // With the header that follows, so that a look at it needs no map of its own.
+        let needed = bytes.end + HEADER_SIZE as u64;
+        let end = needed.max(place.position.0 + self.window_size.min(log.budget)).min(size);
+        let map = Arc::new(file.map(place.position.0..end)?);
+        self.window_size = self.window_size.saturating_mul(2);
+        self.window = Some((place.segment, Arc::clone(&map)));
+        Ok(Some(map))
+    }
+}
+
+fn damaged(log: Log<'_>, place: Place, how: &str) -> Error {
+    let (name, Place { segment, position, base }) = (&log.topic.name, place);
+    let (partition, path) = (segment.partition, log.topic.dir.path().join(segment.log()));
+    let message = format!(
+        "topic '{name}' partition {partition} is damaged at offset {base}: {how} ({}, byte \
+         {position}); restore it from a backup",
+        path.display()
+    );
+    Error::new(ErrorKind::Damaged, message)
+}

@@ -1,0 +1,43 @@
+//! A segment's sparse index. It is a cache: never synced, and believed only where the log agrees.
+
+use super::Topic;
+use super::segment::SegmentId;
+use crate::Result;
+use crate::local::format::index::{ENTRY_SIZE, IndexEntry};
+use crate::local::sys::Open;
+
+pub fn extend(topic: &Topic, segment: SegmentId, entries: &[IndexEntry]) -> Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let name = segment.index();
+    let file = match topic.dir.find_file(&name, Open::Write) {
+        Ok(Some(file)) => file,
+        // Its maker may have died before giving it its permissions.
+        Ok(None) | Err(_) => topic.dir.create(&name)?,
+    };
+    let seed = topic.seed(segment.partition);
+    let bytes: Vec<_> = entries.iter().flat_map(|entry| entry.encode(seed)).collect();
+    let whole_entries = file.size()? / ENTRY_SIZE as u64;
+    file.write_at(whole_entries * ENTRY_SIZE as u64, &bytes)
+}
+
+/// The last entry that `is_before` holds for. An unreadable entry only makes the answer earlier.
+pub fn search(
+    topic: &Topic,
+    segment: SegmentId,
+    is_before: impl Fn(&IndexEntry) -> bool,
+) -> Option<IndexEntry> {
+    let file = topic.dir.find_file(&segment.index(), Open::Read).ok()??;
+    let seed = topic.seed(segment.partition);
+    let (mut low, mut high, mut found) = (0, file.size().ok()? / ENTRY_SIZE as u64, None);
+    while low < high {
+        let middle = low.midpoint(high);
+        let bytes = file.read_at(middle * ENTRY_SIZE as u64, ENTRY_SIZE).unwrap_or_default();
+        match IndexEntry::decode(&bytes, seed).filter(&is_before) {
+            Some(entry) => (low, found) = (middle + 1, Some(entry)),
+            None => high = middle,
+        }
+    }
+    found
+}

@@ -1,0 +1,23 @@
+//! A topic's records on the disk.
+//!
+//! In: `writer` gathers records in a `stripe`, and `append` writes its batches to each `segment`
+//! and saves the head. Out: `view` follows the head, a `cursor` finds each partition's next
+//! `batch`, and `reader` merges them into written order.
+
+mod append;
+mod batch;
+mod cursor;
+mod index;
+mod reader;
+mod segment;
+mod stripe;
+mod topic;
+mod view;
+mod writer;
+
+pub use batch::Batch;
+pub use cursor::Cursor;
+pub use reader::{Reader, Run, Slot};
+pub use topic::Topic;
+pub use view::{HeadView, Role};
+pub use writer::Writer;

@@ -1,0 +1,218 @@
+//! Some of a topic's partitions, merged into written order.
+//!
+//! The batches of a stripe share its sequence number, and each record knows its place in it. So a
+//! heap orders whole stripes, and within one each record is simply put in its place.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use super::cursor::Log;
+use super::{Batch, Cursor, HeadView, Topic};
+use crate::commit::Commit;
+use crate::offset::Sequence;
+use crate::{Offset, PartitionId, Result, TopicName};
+
+/// How many bytes the maps of all partitions may hold together, and of any one.
+const MAP_BUDGET: u64 = 12 << 20;
+const MAX_WINDOW: u64 = 4 << 20;
+
+/// A record of the loaded stripe.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Slot {
+    pub batch: u16,
+    pub index: u16,
+}
+
+const VACANT: Slot = Slot { batch: u16::MAX, index: 0 };
+
+/// Records that are handed out together.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub topic: &'a TopicName,
+    pub batches: &'a [Batch],
+    pub slots: &'a [Slot],
+}
+
+struct Lane {
+    cursor: Cursor,
+    /// What was done before the lane was added, and is left out.
+    done: Commit,
+    /// The offset after the last that was handed out.
+    handed: Offset,
+}
+
+pub struct Reader {
+    pub topic: Topic,
+    pub view: HeadView,
+    /// Stripes from here on are not read yet.
+    limit: Sequence,
+    lanes: BTreeMap<PartitionId, Lane>,
+    /// A lane is in one of three states: due to be looked at, waiting with its next stripe known,
+    /// or at the end of its partition.
+    due: Vec<PartitionId>,
+    waiting: BinaryHeap<Reverse<(Sequence, PartitionId)>>,
+    at_end: Vec<PartitionId>,
+    batches: Vec<Batch>,
+    slots: Vec<Slot>,
+    handed: usize,
+}
+
+impl Reader {
+    /// A reader of no partition yet, limited to what the view holds.
+    pub fn new(topic: Topic, view: HeadView) -> Self {
+        Self {
+            limit: view.head.sequence,
+            topic,
+            view,
+            lanes: BTreeMap::new(),
+            due: Vec::new(),
+            waiting: BinaryHeap::new(),
+            at_end: Vec::new(),
+            batches: Vec::new(),
+            slots: Vec::new(),
+            handed: 0,
+        }
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.view.head.partitions.len()
+    }
+
+    /// Reads on up to `limit`, or as far as the view goes. Says whether that is further than before.
+    pub fn raise_limit(&mut self, limit: Sequence) -> bool {
+        let limit = limit.min(self.view.head.sequence);
+        let is_further = limit > self.limit;
+        if is_further {
+            self.limit = limit;
+            self.due.append(&mut self.at_end);
+        }
+        is_further
+    }
+
+    /// Starts to read whatever `done` leaves of a partition.
+    pub fn add(&mut self, partition: PartitionId, done: Commit) {
+        let lane = Lane { cursor: Cursor::new(partition, done.next()), handed: done.next(), done };
+        self.lanes.insert(partition, lane);
+        self.due.push(partition);
+    }
+
+    pub fn remove(&mut self, partition: PartitionId) {
+        self.lanes.remove(&partition);
+        self.due.retain(|&other| other != partition);
+        self.at_end.retain(|&other| other != partition);
+        self.waiting.retain(|entry| entry.0.1 != partition);
+        self.slots.drain(..std::mem::take(&mut self.handed));
+        self.slots.retain(|slot| self.batches[usize::from(slot.batch)].partition != partition);
+    }
+
+    /// The offset below which all of a partition has been handed out.
+    pub fn handed(&self, partition: PartitionId) -> Option<Offset> {
+        self.lanes.get(&partition).map(|lane| lane.handed)
+    }
+
+    /// Loads the next stripe, if nothing is left of the last. Says whether there are records to take.
+    pub fn fill(&mut self) -> Result<bool> {
+        while self.handed == self.slots.len() {
+            self.batches.clear();
+            self.slots.clear();
+            self.handed = 0;
+            self.look_ahead()?;
+            match self.waiting.peek() {
+                Some(&Reverse((stripe, _))) if stripe < self.limit => self.load(stripe)?,
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Hands out up to `max` of the loaded records.
+    pub fn take(&mut self, max: usize) -> Run<'_> {
+        let slots = &self.slots[self.handed..];
+        let slots = &slots[..max.min(slots.len())];
+        self.handed += slots.len();
+
+        // Each batch's last record among them is near the end, as a rule.
+        let mut is_seen = vec![false; self.batches.len()];
+        let mut unseen = self.batches.len();
+        for slot in slots.iter().rev() {
+            if !std::mem::replace(&mut is_seen[usize::from(slot.batch)], true) {
+                let batch = &self.batches[usize::from(slot.batch)];
+                if let Some(lane) = self.lanes.get_mut(&batch.partition) {
+                    lane.handed = batch.offset(slot.index.into()) + 1;
+                }
+                unseen -= 1;
+                if unseen == 0 {
+                    break;
+                }
+            }
+        }
+        Run { topic: &self.topic.name, batches: &self.batches, slots }
+    }
+
+    /// Runs `work` on a partition's lane.
+    fn with_lane<T>(
+        &mut self,
+        partition: PartitionId,
+        work: impl FnOnce(&mut Lane, Log<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let budget = (MAP_BUDGET / self.lanes.len() as u64).min(MAX_WINDOW);
+        let extent = &self.view.head.partitions[partition.index()];
+        let Some(lane) = self.lanes.get_mut(&partition) else {
+            unreachable!("a lane leaves every queue when it is removed");
+        };
+        work(lane, Log { topic: &self.topic, extent, budget })
+    }
+
+    fn look_ahead(&mut self) -> Result<()> {
+        while let Some(&partition) = self.due.last() {
+            match self.with_lane(partition, |lane, log| lane.cursor.peek(log))? {
+                Some(header) => self.waiting.push(Reverse((header.stripe, partition))),
+                None => self.at_end.push(partition),
+            }
+            self.due.pop();
+        }
+        Ok(())
+    }
+
+    /// A stripe is loaded whole or not at all, so that damage never shows as a gap.
+    fn load(&mut self, stripe: Sequence) -> Result<()> {
+        while let Some(&Reverse((_, partition))) =
+            self.waiting.peek().filter(|top| top.0.0 == stripe)
+        {
+            self.waiting.pop();
+            self.due.push(partition);
+            match self.with_lane(partition, |lane, log| lane.cursor.load(log)) {
+                Ok(batch) => self.batches.push(batch),
+                Err(error) => {
+                    for Batch { partition, .. } in self.batches.drain(..) {
+                        let lane = self.lanes.entry(partition);
+                        lane.and_modify(|lane| lane.cursor = Cursor::new(partition, lane.handed));
+                    }
+                    return Err(error);
+                }
+            }
+        }
+        self.interleave();
+        Ok(())
+    }
+
+    fn interleave(&mut self) {
+        let last_places = self.batches.iter().filter_map(|batch| batch.columns.places().last());
+        self.slots.resize(last_places.max().map_or(0, |&last| usize::from(last) + 1), VACANT);
+        let mut placed = 0;
+        for (number, batch) in self.batches.iter().enumerate() {
+            let done = &self.lanes[&batch.partition].done;
+            let is_untouched = done.reach() <= batch.header.base;
+            for (index, &place) in batch.columns.places().iter().enumerate() {
+                if is_untouched || !done.covers(batch.offset(index)) {
+                    self.slots[usize::from(place)] =
+                        Slot { batch: number as u16, index: index as u16 };
+                    placed += 1;
+                }
+            }
+        }
+        if placed < self.slots.len() {
+            self.slots.retain(|&slot| slot != VACANT);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Segment files: their names, and writing to the active one.
+
+use std::io::IoSlice;
+
+use super::{Topic, index};
+use crate::local::format::batch::BatchHeader;
+use crate::local::format::builder::PIECES;
+use crate::local::format::head::Extent;
+use crate::local::format::index::IndexEntry;
+use crate::local::sys::{File, Map, Open};
+use crate::offset::Position;
+use crate::{Error, Offset, PartitionId, Result};
+
+/// The disk is set to work each time a segment has grown by this much.
+const WRITE_BACK_STEP: u64 = 1 << 20;
+
+/// Which segment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SegmentId {
+    pub partition: PartitionId,
+    pub base: Offset,
+}
+
+impl SegmentId {
+    pub fn log(self) -> String {
+        format!("{}/{:020}.log", self.partition, self.base)
+    }
+
+    pub fn index(self) -> String {
+        format!("{}/{:020}.index", self.partition, self.base)
+    }
+
+    /// The segment that holds an offset, as far as the names tell.
+    pub fn holding(topic: &Topic, partition: PartitionId, offset: Offset) -> Result<Option<Self>> {
+        let Some(dir) = topic.dir.find_dir(&partition.to_string())? else { return Ok(None) };
+        let names = dir.list()?;
+        let bases = names.iter().filter_map(|name| name.strip_suffix(".log")?.parse().ok());
+        let base = bases.map(Offset).filter(|&base| base <= offset).max();
+        Ok(base.map(|base| Self { partition, base }))
+    }
+}
+
+/// A partition's active segment, during one append.
+pub struct ActiveSegment {
+    id: SegmentId,
+    handle: Handle,
+    /// Its length in the head.
+    published: Position,
+    written: Position,
+    written_back: Position,
+    index: Vec<IndexEntry>,
+}
+
+enum Handle {
+    Open(File),
+    /// There may be more partitions than descriptors. A map needs none, and keeps the kernel from
+    /// forgetting the file, and with it a failed write that the sync has to report.
+    Parked {
+        _pin: Map,
+    },
+}
+
+impl ActiveSegment {
+    /// Opens or makes the file, and cuts off whatever a dead producer left past the head's end.
+    pub fn open(topic: &Topic, partition: PartitionId, extent: &Extent) -> Result<Self> {
+        let (id, published) = (SegmentId { partition, base: extent.base }, extent.length);
+        let file = if published == Position(0) {
+            topic.dir.ensure_dir(&partition.to_string())?;
+            topic.dir.create(&id.log())?
+        } else {
+            topic.dir.file(&id.log(), Open::Write)?
+        };
+        let size = file.size()?;
+        if size < published.0 {
+            return Err(Error::damaged(file.path(), format!("it has {size} of {published} bytes")));
+        } else if size > published.0 {
+            file.truncate(published.0)?;
+        }
+        let (written, written_back) = (published, published);
+        Ok(Self { id, handle: Handle::Open(file), published, written, written_back, index: vec![] })
+    }
+
+    fn with_file(&self, topic: &Topic, work: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+        match &self.handle {
+            Handle::Open(file) => work(file),
+            Handle::Parked { .. } => work(&topic.dir.file(&self.id.log(), Open::Write)?),
+        }
+    }
+
+    /// Gives up the descriptor. The file must not be empty.
+    pub fn park(&mut self) -> Result<()> {
+        if let Handle::Open(file) = &self.handle {
+            self.handle = Handle::Parked { _pin: file.map(0..1)? };
+        }
+        Ok(())
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.published == Position(0)
+    }
+
+    pub fn write(
+        &mut self,
+        topic: &Topic,
+        header: &BatchHeader,
+        body: [&[u8]; PIECES],
+    ) -> Result<()> {
+        let header_bytes = header.encode(topic.seed(self.id.partition));
+        let mut pieces = [IoSlice::new(&header_bytes); PIECES + 1];
+        pieces[1..].copy_from_slice(&body.map(IoSlice::new));
+        self.with_file(topic, |file| file.write_pieces_at(self.written.0, &mut pieces))?;
+
+        let (offset, append_time) = (header.base, header.append_time);
+        let entry = IndexEntry { offset, position: self.written, append_time };
+        self.index.extend(Some(entry).filter(|entry| entry.is_due(header.size())));
+        self.written += header.size();
+        // Whole steps only: a page that is still being filled would be written twice.
+        let whole = Position(self.written.0 / WRITE_BACK_STEP * WRITE_BACK_STEP);
+        self.write_back_to(topic, whole)
+    }
+
+    pub fn start_sync(&mut self, topic: &Topic) -> Result<()> {
+        self.write_back_to(topic, self.written)
+    }
+
+    fn write_back_to(&mut self, topic: &Topic, end: Position) -> Result<()> {
+        let start = self.written_back;
+        if end <= start {
+            return Ok(());
+        }
+        self.written_back = end;
+        self.with_file(topic, |file| {
+            file.start_write_back(start.0, end.0 - start.0);
+            Ok(())
+        })
+    }
+
+    /// Makes the file durable, and its name in the partition's folder.
+    pub fn sync(&self, topic: &Topic) -> Result<()> {
+        self.with_file(topic, File::sync)?;
+        if self.is_new() {
+            topic.dir.dir(&self.id.partition.to_string())?.sync()?;
+        }
+        Ok(())
+    }
+
+    /// Gives back the space of an append that failed.
+    pub fn cut_back(&self, topic: &Topic) -> Result<()> {
+        self.with_file(topic, |file| file.truncate(self.published.0))
+    }
+
+    /// Indexes the batches, once the head has published them.
+    pub fn index(&self, topic: &Topic) -> Result<()> {
+        index::extend(topic, self.id, &self.index)
+    }
+}

@@ -1,0 +1,134 @@
+//! A topic's folder: making it, opening it, and its locks.
+
+use crate::local::Root;
+use crate::local::format::batch::Seed;
+use crate::local::format::head::Head;
+use crate::local::format::manifest::{self, TopicFile, TopicId};
+use crate::local::register::Register;
+use crate::local::sys::{Dir, Lock, Open};
+use crate::{Error, ErrorKind, PartitionId, PartitionInfo, Result};
+use crate::{TopicInfo, TopicName, TopicSettings};
+
+const TOPICS: &str = "topics";
+const TOPIC_FILE: &str = "topic.toml";
+const HEAD: &str = "head";
+const APPEND_LOCK: &str = "append.lock";
+const TURNSTILE: &str = "turnstile.lock";
+
+#[derive(Debug)]
+pub struct Topic {
+    pub name: TopicName,
+    pub id: TopicId,
+    pub settings: TopicSettings,
+    pub(super) dir: Dir,
+    /// Open for reading only.
+    pub head: Register,
+    root: Root,
+}
+
+impl Topic {
+    pub fn names(root: &Root) -> Result<Vec<TopicName>> {
+        let mut names: Vec<_> = root.list(TOPICS)?.iter().flat_map(|name| name.parse()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    /// Returns false if the topic exists.
+    pub fn create(
+        root: &Root,
+        name: &TopicName,
+        partitions: u32,
+        settings: &TopicSettings,
+    ) -> Result<bool> {
+        let topics = root.dir().ensure_dir(TOPICS)?;
+        let is_new = topics.publish_dir(name.as_str(), |dir| {
+            dir.create_lock(APPEND_LOCK)?;
+            dir.create_lock(TURNSTILE)?;
+            dir.create_synced(
+                TOPIC_FILE,
+                TopicFile::encode(TopicId::random(), settings).as_bytes(),
+            )?;
+            Register::create(dir, HEAD, &Head::new(partitions as usize).encode())
+        })?;
+        topics.sync_upwards()?;
+        Ok(is_new)
+    }
+
+    pub fn find(root: &Root, name: &TopicName) -> Result<Option<Self>> {
+        let Some(dir) = root.dir().find_dir(&folder(name))? else { return Ok(None) };
+        let file = dir.file(TOPIC_FILE, Open::Read)?;
+        let manifest: TopicFile = manifest::decode(&file.read_whole()?)
+            .map_err(|how| Error::invalid(format!("{}, {how}", file.path().display())))?;
+        let head = Register::open(&dir, HEAD, Open::Read)?;
+        let (id, settings) = (manifest.id, manifest.settings());
+        Ok(Some(Self { name: name.clone(), id, settings, dir, head, root: root.clone() }))
+    }
+
+    pub fn open(root: &Root, name: &TopicName) -> Result<Self> {
+        if let Some(topic) = Self::find(root, name)? {
+            return Ok(topic);
+        }
+        Err(root.lacks("topic", name.as_str(), Self::names(root)?.iter().map(TopicName::as_str)))
+    }
+
+    /// The newest head, which its writer may still be syncing. It is for reports, not for promises.
+    pub fn newest_head(&self) -> Result<Head> {
+        self.head.decode(self.head.read()?.newest(), Head::decode)
+    }
+
+    pub fn info(&self) -> Result<TopicInfo> {
+        let partitions = self.newest_head()?.partitions.into_iter().enumerate();
+        let partitions = partitions.map(|(index, extent)| PartitionInfo {
+            id: PartitionId::at(index),
+            start: extent.start,
+            end: extent.end,
+            records: extent.end.since(extent.start),
+            bytes: Some(extent.sealed_bytes + extent.length.0),
+        });
+        let (name, settings) = (self.name.clone(), self.settings.clone());
+        Ok(TopicInfo { name, settings, partitions: partitions.collect() })
+    }
+
+    pub(super) fn seed(&self, partition: PartitionId) -> Seed {
+        Seed::new(self.id, partition)
+    }
+
+    /// Takes the lock that guards the head and the active segments.
+    pub(super) fn lock(&self) -> Result<Lock> {
+        let lock = Lock::take_in_turn(&self.dir, APPEND_LOCK, TURNSTILE);
+        self.check_present()?;
+        lock
+    }
+
+    pub(super) fn try_lock(&self) -> Result<Option<Lock>> {
+        Lock::try_take(&self.dir, APPEND_LOCK)
+    }
+
+    pub(super) fn writable_head(&self) -> Result<Register> {
+        Register::open(&self.dir, HEAD, Open::Write)
+    }
+
+    /// Fails if the name no longer leads here. An open folder outlives its deletion.
+    pub fn check_present(&self) -> Result<()> {
+        if self.root.dir().leads_to(&folder(&self.name), &self.dir)? {
+            return Ok(());
+        }
+        let (name, store) = (&self.name, self.root.dir().path().display());
+        Err(Error::new(ErrorKind::NotFound, format!("topic '{name}' was deleted from {store}")))
+    }
+
+    /// Fails if the topic's `count` partitions do not include this one.
+    pub fn check_partition(&self, partition: PartitionId, count: usize) -> Result<()> {
+        let has = match count {
+            _ if partition.index() < count => return Ok(()),
+            1 => "only partition 0".to_owned(),
+            _ => format!("partitions 0 to {}", count - 1),
+        };
+        let message = format!("topic '{}' has no partition {partition}: it has {has}", self.name);
+        Err(Error::new(ErrorKind::NotFound, message))
+    }
+}
+
+fn folder(name: &TopicName) -> String {
+    format!("{TOPICS}/{name}")
+}

@@ -1,0 +1,14 @@
+//! The store that is a folder. `docs/design.md` explains it.
+//!
+//! `log` holds the records and `group` the consumers' places. Both stand on `register`, `format`
+//! and `sys`.
+
+pub mod format;
+pub mod group;
+pub mod log;
+mod register;
+mod root;
+pub mod session;
+pub mod sys;
+
+pub use root::Root;

@@ -1,0 +1,224 @@
+//! A small file that holds one value through any crash, and is read without a lock.
+//!
+//! It has two slots and two copies. No write touches the newest part of its pair, so a torn write
+//! costs only the value being written.
+//!
+//! - To *save*: write a slot, sync, write a copy. The copy shows that the sync happened.
+//! - To *jot* a value that need only survive a kill: write a copy alone.
+//! - To *settle* a slot that is newer than both copies: write it again, sync, write a copy. Its
+//!   writer died or its sync failed, and after a failed sync the next one writes nothing.
+
+use super::format::register::{self as layout, PAGE, Pair, Part, Parts, ROW};
+use super::sys::{Dir, File, Lock, Open};
+use crate::{Error, Result};
+
+/// A reader that meets a write in progress reads again, but not for ever.
+const MAX_READS: usize = 100;
+
+#[derive(Debug)]
+pub struct Register(File);
+
+impl Register {
+    pub fn create(dir: &Dir, name: &str, value: &[u8]) -> Result<()> {
+        dir.create_synced(name, &layout::initial(value))
+    }
+
+    pub fn open(dir: &Dir, name: &str, open: Open) -> Result<Self> {
+        dir.file(name, open).map(Self)
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    pub fn read(&self) -> Result<Parts> {
+        let mut bytes = self.read_rows()?;
+        let mut parts = Parts::decode(&bytes);
+        for _ in 1..MAX_READS {
+            if parts.as_ref().is_some_and(Parts::all_valid) {
+                break;
+            }
+            let again = self.read_rows()?;
+            if again == bytes {
+                break;
+            }
+            (parts, bytes) = (Parts::decode(&again), again);
+        }
+        parts
+            .ok_or_else(|| Error::damaged(self.0.path(), "it is cut short, or fails its checksums"))
+    }
+
+    fn read_rows(&self) -> Result<Vec<u8>> {
+        let first = self.0.read_at(0, ROW)?;
+        match layout::rows_in_use(&first) {
+            1 => Ok(first),
+            rows => self.0.read_at(0, rows * ROW),
+        }
+    }
+
+    pub fn decode<T>(&self, part: &Part, decode: fn(&[u8]) -> Option<T>) -> Result<T> {
+        decode(&part.value).ok_or_else(|| Error::damaged(self.0.path(), "its value makes no sense"))
+    }
+
+    /// Reads and settles the register, so as to change it under the lock that guards it.
+    pub fn edit(&self, _lock: &Lock) -> Result<Edit> {
+        let mut edit = Edit { parts: self.read()? };
+        if !edit.parts.is_newest_in(Pair::Copies) {
+            let (column, part) = (edit.parts.newer_column(Pair::Slots), edit.newest().clone());
+            edit.write(self, column, part)?;
+            edit.confirm(self)?;
+        }
+        Ok(edit)
+    }
+
+    /// Makes room for a value of this size, so that writing one needs no free space.
+    pub fn reserve(&self, size: usize) -> Result<()> {
+        let needed = (layout::rows(size) * ROW) as u64;
+        let has = if needed > ROW as u64 { self.0.size()? } else { needed };
+        self.0.write_at(has, &vec![0; needed.saturating_sub(has) as usize])
+    }
+}
+
+/// What a register holds while its lock is held. After an error it must not be used again.
+pub struct Edit {
+    parts: Parts,
+}
+
+impl Edit {
+    pub fn newest(&self) -> &Part {
+        self.parts.newest()
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.parts.is_newest_in(Pair::Slots)
+    }
+
+    pub fn jot(&mut self, register: &Register, value: Vec<u8>) -> Result<()> {
+        self.write_next(register, Pair::Copies, value)
+    }
+
+    pub fn save(&mut self, register: &Register, value: Vec<u8>) -> Result<()> {
+        self.propose(register, value)?;
+        self.confirm(register)
+    }
+
+    /// The first half of a save. If it fails, the old value stands.
+    pub fn propose(&mut self, register: &Register, value: Vec<u8>) -> Result<()> {
+        self.write_next(register, Pair::Slots, value)
+    }
+
+    /// The second half of a save. If it fails, either value may be the one that lasts.
+    pub fn confirm(&mut self, register: &Register) -> Result<()> {
+        register.0.sync()?;
+        self.write(register, self.parts.older_column(Pair::Copies), self.newest().clone())
+    }
+
+    fn write_next(&mut self, register: &Register, pair: Pair, value: Vec<u8>) -> Result<()> {
+        register.reserve(value.len())?;
+        let part = Part { number: self.newest().number + 1, value };
+        self.write(register, self.parts.older_column(pair), part)
+    }
+
+    fn write(&mut self, register: &Register, column: usize, part: Part) -> Result<()> {
+        // The page with the checksum goes last, so a write that fails leaves no valid part.
+        for (row, page) in part.encode().chunks(PAGE).enumerate().rev() {
+            register.0.write_at(layout::position(column, row) as u64, page)?;
+        }
+        self.parts.set(column, part);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    struct Fixture {
+        folder: tempfile::TempDir,
+        register: Register,
+        lock: Lock,
+    }
+
+    impl Fixture {
+        fn new() -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let dir = Dir::root(folder.path()).unwrap().unwrap();
+            Register::create(&dir, "r", b"first").unwrap();
+            dir.create_lock("lock").unwrap();
+            let register = Register::open(&dir, "r", Open::Write).unwrap();
+            Self { folder, register, lock: Lock::take(&dir, "lock").unwrap() }
+        }
+
+        fn edit(&self) -> Edit {
+            self.register.edit(&self.lock).unwrap()
+        }
+
+        fn bytes(&self) -> Vec<u8> {
+            fs::read(self.folder.path().join("r")).unwrap()
+        }
+
+        fn value_in(&self, bytes: &[u8]) -> Result<Vec<u8>> {
+            fs::write(self.folder.path().join("r"), bytes).unwrap();
+            Ok(self.register.read()?.newest().value.clone())
+        }
+    }
+
+    #[test]
+    fn a_torn_write_costs_only_the_value_being_written() {
+        let f = Fixture::new();
+        let mut last = b"first".to_vec();
+        let steps =
+            [(false, 9000), (true, 9000), (true, 10), (false, 10), (false, 20_000), (true, 1)];
+        for (step, (is_jot, size)) in steps.into_iter().enumerate() {
+            let value = vec![step as u8 + 1; size];
+            let (mut edit, mut before) = (f.edit(), f.bytes());
+            let write = if is_jot { Edit::jot } else { Edit::propose };
+            write(&mut edit, &f.register, value.clone()).unwrap();
+            let after = f.bytes();
+            before.resize(after.len(), 0);
+
+            // Each sector in turn is the one that missed the disk.
+            for sector in (0..after.len()).step_by(512).map(|start| start..start + 512) {
+                let mut torn = after.clone();
+                torn[sector.clone()].copy_from_slice(&before[sector]);
+                let expected = if torn == after { &value } else { &last };
+                assert!(f.value_in(&torn).unwrap() == *expected, "step {step}");
+            }
+            assert_eq!(f.value_in(&after).unwrap(), value);
+            last = value;
+        }
+    }
+
+    #[test]
+    fn a_saved_value_outlives_any_one_rotten_part() {
+        let f = Fixture::new();
+        f.edit().save(&f.register, b"second".to_vec()).unwrap();
+        let sound = f.bytes();
+        for column in 0..4 {
+            for byte in 0..22 {
+                let mut rotten = sound.clone();
+                rotten[column * PAGE + byte] ^= 0x10;
+                assert_eq!(f.value_in(&rotten).unwrap(), b"second");
+            }
+        }
+    }
+
+    #[test]
+    fn a_dead_writers_slot_is_settled_by_the_next() {
+        let f = Fixture::new();
+        f.edit().propose(&f.register, b"second".to_vec()).unwrap();
+        assert!(!f.register.read().unwrap().is_newest_in(Pair::Copies));
+        f.edit();
+        assert_eq!(f.register.read().unwrap().newer(Pair::Copies).unwrap().value, b"second");
+    }
+
+    #[test]
+    fn a_register_that_is_cut_short_is_damaged_and_not_just_old() {
+        let f = Fixture::new();
+        f.edit().save(&f.register, b"second".to_vec()).unwrap();
+        let error = f.value_in(&f.bytes()[..PAGE]).unwrap_err();
+        assert_eq!(error.kind(), crate::ErrorKind::Damaged);
+    }
+}

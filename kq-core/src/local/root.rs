@@ -1,0 +1,111 @@
+//! The store's own folder: telling it from any other, and making it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::format;
+use super::format::manifest::{self, StoreFile};
+use super::sys::{Dir, Open};
+use crate::{Error, ErrorKind, Result, name};
+
+const STORE_FILE: &str = "store.toml";
+
+/// File systems on which locks and maps are not coherent between machines, by `statfs` magic.
+const NETWORK_FILE_SYSTEMS: [(u32, &str); 8] = [
+    (0x6969, "NFS"),
+    (0x517b, "SMB"),
+    (0xfe53_4d42, "SMB"),
+    (0xff53_4d42, "CIFS"),
+    (0x0102_1997, "9p"),
+    (0x00c3_6400, "Ceph"),
+    (0x5346_414f, "AFS"),
+    (0x6b41_4653, "AFS"),
+];
+
+/// A folder that is a store of a known format, or empty and so a store with nothing in it.
+#[derive(Clone, Debug)]
+pub struct Root(Arc<Dir>);
+
+impl Root {
+    pub fn find(path: &Path) -> Result<Option<Self>> {
+        let Some(dir) = Dir::root(path)? else { return Ok(None) };
+        let magic = dir.file_system()?;
+        if let Some((_, name)) = NETWORK_FILE_SYSTEMS.iter().find(|known| known.0 == magic) {
+            let path = path.display();
+            let message = format!(
+                "{path} is on {name}, where locks and maps cannot be trusted; use a local disk, \
+                 or Kafka to share a queue between machines"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let root = Self(Arc::new(dir));
+        // The store file is made first, so if another process is at work here, it is there by now.
+        if !root.has_store_file()? && !root.is_empty()? && !root.has_store_file()? {
+            return Err(Error::invalid(format!(
+                "{} is not a kq store: it holds other files and no {STORE_FILE}; name a new or \
+                 empty folder",
+                path.display()
+            )));
+        }
+        Ok(Some(root))
+    }
+
+    pub fn create(path: &Path) -> Result<Self> {
+        let failed = |cause| Error::io("create the store", path, cause);
+        if !path.exists() {
+            std::fs::create_dir_all(path).map_err(failed)?;
+        }
+        let root = Self::find(path)?.ok_or_else(|| failed(std::io::ErrorKind::NotFound.into()))?;
+        if !root.has_store_file()? {
+            let write = |draft: &str| root.0.create_synced(draft, StoreFile::encode().as_bytes());
+            root.0.publish(STORE_FILE, write)?;
+        }
+        // Were a later name to outlive this one in a power cut, the folder would be no store.
+        root.0.sync()?;
+        Ok(root)
+    }
+
+    pub fn dir(&self) -> &Dir {
+        &self.0
+    }
+
+    fn has_store_file(&self) -> Result<bool> {
+        let Some(file) = self.0.find_file(STORE_FILE, Open::Read)? else { return Ok(false) };
+        let StoreFile { format } = manifest::decode(&file.read_whole()?)
+            .map_err(|how| Error::damaged(file.path(), how))?;
+        if format != format::VERSION {
+            let (path, known) = (self.0.path().display(), format::VERSION);
+            let message = format!(
+                "the store {path} has format {format}, and this release reads format {known}; \
+                 upgrade kq"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(true)
+    }
+
+    /// A disk of its own has a `lost+found`.
+    fn is_empty(&self) -> Result<bool> {
+        Ok(self.0.list()?.iter().all(|name| name == "lost+found"))
+    }
+
+    /// The names in one of the store's folders, which need not exist yet.
+    pub(super) fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.0.find_dir(folder)?.map_or(Ok(Vec::new()), |dir| dir.list())
+    }
+
+    /// The error for a `kind` of thing that is not among those `known`.
+    pub(super) fn lacks<'a>(
+        &self,
+        kind: &str,
+        typed: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Error {
+        let hint = match name::nearest(typed, known) {
+            Some(nearest) => format!("; the nearest is '{nearest}'"),
+            None => format!(", which has no {kind}s yet"),
+        };
+        let store = self.0.path().display();
+        Error::new(ErrorKind::NotFound, format!("no {kind} '{typed}' in the store {store}{hint}"))
+    }
+}

@@ -1,0 +1,155 @@
+//! One topic of a consumer: its reader, kept in step with the partitions that it should read.
+
+use std::ops::Range;
+
+use crate::commit::Commit;
+use crate::local::format::head::Extent;
+use crate::local::group::{Group, Member, Share};
+use crate::local::log::{HeadView, Reader, Role, Topic};
+use crate::local::sys::Lock;
+use crate::{ConsumerOptions, Offset, PartitionId, Result, Start, TopicName, TopicPartition};
+
+pub struct Feed {
+    pub reader: Reader,
+    pub share: Option<Share>,
+    /// For an onlooker that reads every partition, how many it has seen.
+    all_of: Option<usize>,
+}
+
+impl Feed {
+    pub fn open(topic: Topic, options: &ConsumerOptions, start: Start) -> Result<Self> {
+        let role = if options.group.is_some() { Role::Member } else { Role::Onlooker };
+        let view = HeadView::current(&topic, role)?;
+        let mut reader = Reader::new(topic, view);
+        let count = reader.partitions();
+        let all_of = (role == Role::Onlooker && options.partitions.is_empty()).then_some(count);
+        for partition in PartitionId::all(all_of.unwrap_or(0)).chain(options.partitions.clone()) {
+            reader.topic.check_partition(partition, count)?;
+            let first = first_offset(start, &reader.view.head.partitions[partition.index()]);
+            reader.add(partition, Commit::at(first));
+        }
+        Ok(Self { reader, share: None, all_of })
+    }
+
+    pub fn join(&mut self, group: &Group, lock: &Lock, start: Start) -> Result<()> {
+        let Reader { topic, view, .. } = &self.reader;
+        let start = |extent: &Extent| first_offset(start, extent);
+        self.share = Some(Share::open(group, lock, topic, &view.head, start)?);
+        Ok(())
+    }
+
+    pub fn name(&self) -> &TopicName {
+        &self.reader.topic.name
+    }
+
+    pub fn refresh(&mut self) -> Result<()> {
+        self.reader.topic.check_present()?;
+        self.reader.view.refresh(&self.reader.topic)
+    }
+
+    /// Reads on to the newest head, and says whether that is further.
+    pub fn follow(&mut self) -> Result<bool> {
+        self.reader.view.refresh(&self.reader.topic)?;
+        if let Some(seen) = &mut self.all_of {
+            let count = self.reader.partitions();
+            for partition in PartitionId::all(count).skip(std::mem::replace(seen, count)) {
+                self.reader.add(partition, Commit::default());
+            }
+        }
+        Ok(self.reader.raise_limit(self.reader.view.head.sequence))
+    }
+
+    /// Reads on to where the topic ended when the group's newest member joined.
+    pub fn aim_at_target(&mut self) -> Result<()> {
+        if let Some(share) = &self.share {
+            let target = share.target()?;
+            self.reader.view.refresh(&self.reader.topic)?;
+            self.reader.raise_limit(target);
+        }
+        Ok(())
+    }
+
+    /// The partitions of this topic in a sorted assignment that are not being read.
+    pub fn lacking(&self, assignment: &[TopicPartition]) -> impl Iterator<Item = PartitionId> {
+        let here = assignment.iter().filter(|assigned| assigned.topic == *self.name());
+        let is_kept = |partition| self.share.as_ref().is_some_and(|share| share.keeps(partition));
+        here.map(|assigned| assigned.partition).filter(move |&partition| !is_kept(partition))
+    }
+
+    pub fn is_held_elsewhere(&self, partition: PartitionId) -> Result<bool> {
+        Ok(self
+            .share
+            .as_ref()
+            .map(|share| share.holder(partition))
+            .transpose()?
+            .flatten()
+            .is_some())
+    }
+
+    /// Stops reading the partitions that a sorted assignment lacks, and returns them.
+    pub fn revoke_all_but(&mut self, assignment: &[TopicPartition]) -> Vec<TopicPartition> {
+        let Some(share) = &mut self.share else { return Vec::new() };
+        let kept = share.owned().filter(|(_, revoked_at)| revoked_at.is_none());
+        let kept =
+            kept.map(|(partition, _)| TopicPartition::new(&self.reader.topic.name, partition));
+        let lost: Vec<_> = kept.filter(|kept| assignment.binary_search(kept).is_err()).collect();
+        for &TopicPartition { partition, .. } in &lost {
+            share.revoke(partition, self.reader.handed(partition).unwrap_or_default());
+            self.reader.remove(partition);
+        }
+        lost
+    }
+
+    /// Starts to read the assigned partitions that their last owners have let go, and returns them.
+    pub fn acquire(
+        &mut self,
+        assignment: &[TopicPartition],
+        member: &Member,
+    ) -> Result<Vec<TopicPartition>> {
+        let mut wanted: Vec<_> = self.lacking(assignment).collect();
+        let Some(share) = &mut self.share else { return Ok(Vec::new()) };
+        wanted.retain(|&partition| !share.owns(partition));
+        let taken = share.acquire(&wanted, member.ticket)?;
+        if !taken.is_empty() {
+            // This also brings the head up to the commits.
+            self.aim_at_target()?;
+        }
+        let mut acquired = Vec::new();
+        for (partition, commit) in taken {
+            let extent = &self.reader.view.head.partitions[partition.index()];
+            member.group.check_commit(&self.reader.topic, partition, &commit, extent)?;
+            self.reader.add(partition, commit);
+            acquired.push(TopicPartition::new(self.name(), partition));
+        }
+        Ok(acquired)
+    }
+
+    /// Notes that these records are done. Returns false unless they were handed out to their owner.
+    pub fn finish(&mut self, partition: PartitionId, offsets: Range<Offset>) -> bool {
+        let Some(share) = &mut self.share else { return true };
+        let handed = share.revoked_at(partition).or_else(|| self.reader.handed(partition));
+        let is_ours = handed.is_some_and(|handed| offsets.end <= handed);
+        if is_ours {
+            share.finish(partition, offsets);
+        }
+        is_ours
+    }
+
+    /// Notes that every record handed out is done.
+    pub fn finish_all(&mut self) {
+        let Some(share) = &mut self.share else { return };
+        for (partition, revoked_at) in share.owned().collect::<Vec<_>>() {
+            let handed = revoked_at.or_else(|| self.reader.handed(partition));
+            share.finish(partition, Offset(0)..handed.unwrap_or_default());
+        }
+    }
+}
+
+fn first_offset(start: Start, extent: &Extent) -> Offset {
+    match start {
+        Start::Beginning => extent.start,
+        Start::End => extent.end,
+        Start::At(offset) => offset,
+        Start::Last(count) => Offset(extent.end.0.saturating_sub(count)).max(extent.start),
+    }
+}

@@ -1,0 +1,309 @@
+//! A consumer of a local store. It ties each topic's `feed` to the group, and sleeps at a `pace`.
+
+mod feed;
+mod pace;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use self::feed::Feed;
+use self::pace::{Pace, Situation};
+use super::Root;
+use super::group::{Group, Member};
+use super::log::{Run, Topic};
+use super::sys::Lock;
+use crate::{
+    ConsumerOptions, Error, Offset, PartitionId, Result, Start, TopicName, TopicPartition,
+};
+
+/// Commits are jotted at once, and saved this often.
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+
+pub enum Step {
+    /// There are records to [`Session::take`].
+    Records,
+    Assigned(Vec<TopicPartition>),
+    Revoking(Vec<TopicPartition>),
+    CaughtUp,
+    Idle,
+}
+
+pub struct Session {
+    path: PathBuf,
+    options: ConsumerOptions,
+    /// The topics that a follower still waits for.
+    missing: Vec<TopicName>,
+    /// Dropped before the member, so that whoever sees it gone finds its seats free.
+    feeds: Vec<Feed>,
+    member: Option<Member>,
+    /// The feed that is being read. It is read to its limit before the next.
+    current: usize,
+    steps: VecDeque<Step>,
+    /// Whether the member has been assigned a partition that another still holds.
+    is_waiting_for_a_seat: bool,
+    has_said_caught_up: bool,
+    saved: Instant,
+    pace: Pace,
+}
+
+impl Session {
+    /// `root` may only be missing for a follower.
+    pub fn open(path: &Path, root: Option<Root>, options: ConsumerOptions) -> Result<Self> {
+        let mut session = Self {
+            path: path.to_owned(),
+            missing: options.topics.clone(),
+            options,
+            feeds: Vec::new(),
+            member: None,
+            current: 0,
+            steps: VecDeque::new(),
+            is_waiting_for_a_seat: false,
+            has_said_caught_up: false,
+            saved: Instant::now(),
+            pace: Pace::new(),
+        };
+        if let Some(root) = root {
+            session.open_topics(&root, session.options.start)?;
+        }
+        session.rebalance()?;
+        Ok(session)
+    }
+
+    /// Opens those of the missing topics that exist, and joins the group with the first.
+    fn open_topics(&mut self, root: &Root, start: Start) -> Result<()> {
+        let mut feeds = Vec::new();
+        for name in &self.missing {
+            let topic = if self.options.follow {
+                Topic::find(root, name)?
+            } else {
+                Some(Topic::open(root, name)?)
+            };
+            feeds.extend(topic.map(|topic| Feed::open(topic, &self.options, start)).transpose()?);
+        }
+        if let Some(name) = self.options.group.as_ref().filter(|_| !feeds.is_empty()) {
+            let group = Group::open_or_create(root, name)?;
+            let lock = group.lock()?;
+            let member = match &mut self.member {
+                Some(member) => member,
+                none => {
+                    let (topics, assignor) = (self.options.topics.clone(), self.options.assignor);
+                    none.insert(Member::join(root, group, &lock, topics, assignor)?)
+                }
+            };
+            feeds.iter_mut().try_for_each(|feed| feed.join(&member.group, &lock, start))?;
+        }
+        self.missing.retain(|name| feeds.iter().all(|feed| feed.name() != name));
+        self.feeds.append(&mut feeds);
+        Ok(())
+    }
+
+    pub fn advance(&mut self, wants_records: bool, timeout: Duration) -> Result<Step> {
+        let began = Instant::now();
+        let mut now = began;
+        loop {
+            if self.pace.is_time_to_look(now) {
+                self.look()?;
+            }
+            if let Some(step) = self.steps.pop_front() {
+                return Ok(step);
+            }
+            if wants_records {
+                if self.fill()? {
+                    self.has_said_caught_up = false;
+                    return Ok(Step::Records);
+                }
+                if !self.has_said_caught_up && !self.is_waiting_for_a_seat {
+                    self.has_said_caught_up = true;
+                    return Ok(Step::CaughtUp);
+                }
+            }
+            let left = timeout.saturating_sub(now - began);
+            if left.is_zero() || self.sleep(left) {
+                return Ok(Step::Idle);
+            }
+            now = Instant::now();
+        }
+    }
+
+    pub fn take(&mut self, max: usize) -> Run<'_> {
+        self.feeds[self.current].reader.take(max)
+    }
+
+    /// Finds a feed with records. A follower's limits are raised only when all have reached them, so
+    /// that a busy topic cannot starve another.
+    fn fill(&mut self) -> Result<bool> {
+        loop {
+            for _ in 0..self.feeds.len() {
+                if self.feeds[self.current].reader.fill()? {
+                    return Ok(true);
+                }
+                self.current = (self.current + 1) % self.feeds.len();
+            }
+            let mut has_more = false;
+            for feed in self.feeds.iter_mut().filter(|_| self.options.follow) {
+                has_more |= feed.follow()?;
+            }
+            if !has_more {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Says whether it was interrupted.
+    fn sleep(&mut self, longest: Duration) -> bool {
+        if self.options.follow {
+            let heads = self.feeds.iter().map(|feed| feed.reader.topic.head.file().path());
+            if self.pace.watch(heads, self.member.as_ref().map(Member::roster_path)) {
+                return false;
+            }
+        }
+        let save_in = self.is_unsaved().then(|| SAVE_EVERY.saturating_sub(self.saved.elapsed()));
+        let interrupt = self.options.interrupt.as_ref().map(AsFd::as_fd);
+        self.pace.sleep(longest.min(save_in.unwrap_or(longest)), interrupt)
+    }
+
+    /// Sees to everything but records: new and deleted topics, the group, and saving.
+    fn look(&mut self) -> Result<()> {
+        if !self.missing.is_empty()
+            && let Some(root) = Root::find(&self.path)?
+        {
+            self.open_topics(&root, self.options.start.in_a_new_topic())?;
+        }
+        if self.options.follow || self.member.is_some() {
+            self.feeds.iter_mut().try_for_each(Feed::refresh)?;
+        }
+        if self.is_unsaved() {
+            self.write_commits(false)?;
+        }
+        self.rebalance()
+    }
+
+    fn rebalance(&mut self) -> Result<()> {
+        if let Some(member) = &mut self.member {
+            let assignment = member.assignment(partition_counts(&self.feeds), None)?;
+            let (mut revoking, mut assigned) = (Vec::new(), Vec::new());
+            for feed in &mut self.feeds {
+                revoking.extend(feed.revoke_all_but(&assignment));
+                assigned.extend(feed.acquire(&assignment, member)?);
+            }
+            let lacks_some = |feed: &Feed| feed.lacking(&assignment).next().is_some();
+            self.is_waiting_for_a_seat = self.feeds.iter().any(lacks_some);
+            if !revoking.is_empty() {
+                self.steps.push_back(Step::Revoking(revoking));
+            }
+            if !assigned.is_empty() {
+                self.has_said_caught_up = false;
+                self.steps.push_back(Step::Assigned(assigned));
+            }
+        }
+        self.pace.has_looked(Situation {
+            group_size: self.member.as_ref().map_or(0, Member::group_size),
+            must_poll: self.is_waiting_for_a_seat || !self.missing.is_empty(),
+        });
+        Ok(())
+    }
+
+    /// Commits these offsets of owned partitions.
+    pub fn commit<'a>(
+        &mut self,
+        done: impl Iterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
+    ) -> Result<()> {
+        for (topic, partition, offsets) in done {
+            let feed = self.feeds.iter_mut().find(|feed| feed.name() == topic);
+            if !feed.is_some_and(|feed| feed.finish(partition, offsets)) {
+                return Err(Error::invalid(format!(
+                    "cannot commit a record of topic '{topic}' partition {partition} that this \
+                     consumer has not polled as its owner"
+                )));
+            }
+        }
+        self.write_commits(false)
+    }
+
+    pub fn commit_all(&mut self) -> Result<()> {
+        self.feeds.iter_mut().for_each(Feed::finish_all);
+        self.write_commits(false)
+    }
+
+    fn is_unsaved(&self) -> bool {
+        self.feeds.iter().flat_map(|feed| &feed.share).any(|share| share.is_unsaved)
+    }
+
+    fn write_commits(&mut self, must_save: bool) -> Result<()> {
+        let Some(member) = &self.member else { return Ok(()) };
+        let save = must_save || self.saved.elapsed() >= SAVE_EVERY;
+        for share in self.feeds.iter_mut().flat_map(|feed| &mut feed.share) {
+            if share.has_changed() || (save && share.is_unsaved) {
+                share.write(&member.group.lock()?, save)?;
+            }
+        }
+        if save {
+            self.saved = Instant::now();
+        }
+        Ok(())
+    }
+
+    pub fn release(&mut self) -> Result<()> {
+        self.write_commits(false)?;
+        self.pace.look_soon();
+        self.feeds.iter_mut().flat_map(|feed| &mut feed.share).try_for_each(|share| share.release())
+    }
+
+    /// Leaves the group if nothing is left for this member to do.
+    ///
+    /// The check and the leaving are one hold of the group's lock. So of two members that each count
+    /// on the other, the second sees that the first has gone, and that its partitions are now its own.
+    pub fn finish(&mut self) -> Result<bool> {
+        self.write_commits(true)?;
+        let lock = self.member.as_ref().map(|member| member.group.lock()).transpose()?;
+        let is_done = self.is_done(lock.as_ref())?;
+        if is_done {
+            self.close()?;
+        } else {
+            self.has_said_caught_up = false;
+            self.pace.look_soon();
+        }
+        Ok(is_done)
+    }
+
+    fn is_done(&mut self, lock: Option<&Lock>) -> Result<bool> {
+        if let Some(member) = &mut self.member {
+            self.feeds.iter_mut().try_for_each(Feed::refresh)?;
+            let assignment = member.assignment(partition_counts(&self.feeds), lock)?;
+            for feed in &mut self.feeds {
+                feed.aim_at_target()?;
+                for partition in feed.lacking(&assignment) {
+                    // A follower need not wait for a holder, who gets the partition back.
+                    if !self.options.follow || !feed.is_held_elsewhere(partition)? {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        Ok(!self.fill()?)
+    }
+
+    /// Saves the commits and leaves the group, after which there is nothing to poll.
+    pub fn close(&mut self) -> Result<()> {
+        let saved = self.write_commits(true);
+        self.feeds.clear();
+        self.missing.clear();
+        self.steps.clear();
+        self.member = None;
+        saved
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // The commits are jotted, and the next member saves them.
+        let _ = self.close();
+    }
+}
+
+fn partition_counts(feeds: &[Feed]) -> BTreeMap<TopicName, usize> {
+    feeds.iter().map(|feed| (feed.name().clone(), feed.reader.partitions())).collect()
+}

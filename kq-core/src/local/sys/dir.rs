@@ -1,0 +1,258 @@
+//! An open folder. Everything is reached from its descriptor, so a rename cannot mislead, and all
+//! that is made in it takes the access of the store's own folder.
+
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, RenameFlags, Stat, Uid};
+use rustix::io::Errno;
+
+use super::File;
+use crate::{Error, Result};
+
+/// Starts the name of whatever is being made. No topic's or group's folder can start so.
+const DRAFT: &str = "~draft-";
+/// Making something takes milliseconds, so the maker of a draft this old is dead.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Open {
+    Read,
+    Write,
+}
+
+#[derive(Debug)]
+pub struct Dir {
+    fd: OwnedFd,
+    path: PathBuf,
+    access: Access,
+}
+
+/// The owner, group and permissions of the store's folder.
+#[derive(Clone, Copy, Debug)]
+struct Access {
+    owner: Uid,
+    group: Gid,
+    mode: u32,
+}
+
+impl Access {
+    fn apply(self, fd: &OwnedFd, mode: u32) -> Result<(), Errno> {
+        // Only root may give a file away, and only a member of a group may give one to it. Whoever
+        // else can write here does so by the permissions for others, which are copied below.
+        let owner = rustix::process::geteuid().is_root().then_some(self.owner);
+        let _ = rustix::fs::fchown(fd, owner, Some(self.group));
+        rustix::fs::fchmod(fd, Mode::from_raw_mode(mode))
+    }
+}
+
+/// Turns "no such file" into `None`.
+fn found<T>(result: Result<T, Errno>) -> Result<Option<T>, Errno> {
+    result.map(Some).or_else(|errno| if errno == Errno::NOENT { Ok(None) } else { Err(errno) })
+}
+
+fn identity(stat: &Stat) -> (u64, u64) {
+    (stat.st_dev, stat.st_ino)
+}
+
+impl Dir {
+    /// Opens a store's own folder.
+    pub fn root(path: &Path) -> Result<Option<Self>> {
+        let failed = |cause| Error::io("open the store", path, cause);
+        let opened = rustix::fs::openat(CWD, path, FOLDER, Mode::empty());
+        let Some(fd) = found(opened).map_err(failed)? else { return Ok(None) };
+        let stat = rustix::fs::fstat(&fd).map_err(failed)?;
+        let (owner, group) = (Uid::from_raw(stat.st_uid), Gid::from_raw(stat.st_gid));
+        // Without the sticky bit: members clear away one another's files.
+        let access = Access { owner, group, mode: stat.st_mode & 0o2777 };
+        Ok(Some(Self { fd, path: path.to_owned(), access }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn failed<E: Into<io::Error>>(&self, verb: &str, name: &str) -> impl FnOnce(E) -> Error {
+        move |cause| match name {
+            "" => Error::io(verb, &self.path, cause),
+            _ => Error::io(verb, &self.path.join(name), cause),
+        }
+    }
+
+    fn missing(&self, name: &str) -> Error {
+        Error::damaged(&self.path, format!("{name} is missing"))
+    }
+
+    /// The magic number of the file system.
+    pub fn file_system(&self) -> Result<u32> {
+        Ok(rustix::fs::fstatfs(&self.fd).map_err(self.failed("examine", ""))?.f_type as u32)
+    }
+
+    pub fn find_dir(&self, name: &str) -> Result<Option<Self>> {
+        let opened = rustix::fs::openat(&self.fd, name, FOLDER, Mode::empty());
+        let fd = found(opened).map_err(self.failed("open", name))?;
+        Ok(fd.map(|fd| Self { fd, path: self.path.join(name), access: self.access }))
+    }
+
+    /// Opens a folder that must be there.
+    pub fn dir(&self, name: &str) -> Result<Self> {
+        self.find_dir(name)?.ok_or_else(|| self.missing(name))
+    }
+
+    pub fn find_file(&self, name: &str, open: Open) -> Result<Option<File>> {
+        // In a shared store, a link must not lead one user's writes to another file.
+        let how =
+            if open == Open::Write { OFlags::RDWR | OFlags::NOFOLLOW } else { OFlags::RDONLY };
+        let opened = rustix::fs::openat(&self.fd, name, how | OFlags::CLOEXEC, Mode::empty());
+        let fd = found(opened).map_err(self.failed("open", name))?;
+        Ok(fd.map(|fd| File { file: fd.into(), path: self.path.join(name) }))
+    }
+
+    /// Opens a file that must be there.
+    pub fn file(&self, name: &str, open: Open) -> Result<File> {
+        self.find_file(name, open)?.ok_or_else(|| self.missing(name))
+    }
+
+    /// Whether `name` still leads to `dir`.
+    pub fn leads_to(&self, name: &str, dir: &Self) -> Result<bool> {
+        let named = found(rustix::fs::statat(&self.fd, name, AtFlags::empty()));
+        let named = named.map_err(self.failed("examine", name))?;
+        let opened = rustix::fs::fstat(&dir.fd).map_err(dir.failed("examine", ""))?;
+        Ok(named.is_some_and(|named| identity(&named) == identity(&opened)))
+    }
+
+    /// The names in the folder, drafts aside, in no order.
+    pub fn list(&self) -> Result<Vec<String>> {
+        let mut names = self.list_all()?;
+        names.retain(|name| !name.starts_with(DRAFT));
+        Ok(names)
+    }
+
+    fn list_all(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in rustix::fs::Dir::read_from(&self.fd).map_err(self.failed("list", ""))? {
+            let entry = entry.map_err(self.failed("list", ""))?;
+            let name = entry.file_name().to_string_lossy();
+            if name != "." && name != ".." {
+                names.push(name.into_owned());
+            }
+        }
+        Ok(names)
+    }
+
+    /// Makes an empty file, in place of any that a dead process left under that name.
+    pub fn create(&self, name: &str) -> Result<File> {
+        self.remove(name)?;
+        self.create_with_mode(name, self.access.mode & 0o666)
+    }
+
+    /// Makes a file to lock. Only who may write can open it, so no mere reader can hold it.
+    pub fn create_lock(&self, name: &str) -> Result<()> {
+        let writers = self.access.mode & 0o222;
+        self.create_with_mode(name, writers | writers << 1).map(drop)
+    }
+
+    fn create_with_mode(&self, name: &str, mode: u32) -> Result<File> {
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let fd = rustix::fs::openat(&self.fd, name, flags, Mode::from_raw_mode(mode))
+            .and_then(|fd| self.access.apply(&fd, mode).map(|()| fd))
+            .map_err(self.failed("create", name))?;
+        Ok(File { file: fd.into(), path: self.path.join(name) })
+    }
+
+    /// Makes a file with these bytes, synced.
+    pub fn create_synced(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let file = self.create_with_mode(name, self.access.mode & 0o666)?;
+        file.write_at(0, bytes)?;
+        file.sync()
+    }
+
+    /// Makes a folder that must be new.
+    pub fn create_dir(&self, name: &str) -> Result<Self> {
+        let made = rustix::fs::mkdirat(&self.fd, name, Mode::RWXU);
+        made.map_err(self.failed("create", name))?;
+        let dir = self.dir(name)?;
+        self.access.apply(&dir.fd, self.access.mode).map_err(self.failed("create", name))?;
+        Ok(dir)
+    }
+
+    /// Opens a folder, after making it if need be. The new name is not synced.
+    pub fn ensure_dir(&self, name: &str) -> Result<Self> {
+        if let Some(dir) = self.find_dir(name)? {
+            return Ok(dir);
+        }
+        self.publish(name, |draft| self.create_dir(draft).map(drop))?;
+        self.dir(name)
+    }
+
+    /// Makes a folder that appears whole or not at all. Returns false if the name was taken.
+    pub fn publish_dir(&self, name: &str, fill: impl FnOnce(&Self) -> Result<()>) -> Result<bool> {
+        self.sweep();
+        self.publish(name, |draft| {
+            let dir = self.create_dir(draft)?;
+            fill(&dir)?;
+            dir.sync()
+        })
+    }
+
+    /// Has `make` make something under a draft's name, and then gives it `name` unless that is
+    /// taken. So nobody sees it half made, or before it has its permissions.
+    pub fn publish(&self, name: &str, make: impl FnOnce(&str) -> Result<()>) -> Result<bool> {
+        let draft = format!("{DRAFT}{:016x}", fastrand::u64(..));
+        let published = make(&draft).and_then(|()| {
+            let flags = RenameFlags::NOREPLACE;
+            match rustix::fs::renameat_with(&self.fd, &draft, &self.fd, name, flags) {
+                Ok(()) => Ok(true),
+                Err(Errno::EXIST) => Ok(false),
+                Err(cause) => Err(self.failed("create", name)(cause)),
+            }
+        });
+        if !matches!(published, Ok(true)) {
+            self.discard(&draft);
+        }
+        published
+    }
+
+    /// Removes the drafts of makers that were killed.
+    pub fn sweep(&self) {
+        for name in self.list_all().iter().flatten().filter(|name| name.starts_with(DRAFT)) {
+            let made = fs::symlink_metadata(self.path.join(name)).and_then(|meta| meta.modified());
+            if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
+                self.discard(name);
+            }
+        }
+    }
+
+    /// A draft that stays does no harm, and a later sweep tries again.
+    fn discard(&self, draft: &str) {
+        if self.remove(draft).is_err() {
+            let _ = fs::remove_dir_all(self.path.join(draft));
+        }
+    }
+
+    /// Removes a file, if it is there.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let removed = found(rustix::fs::unlinkat(&self.fd, name, AtFlags::empty()));
+        removed.map(drop).map_err(self.failed("remove", name))
+    }
+
+    /// Makes the names in this folder durable.
+    pub fn sync(&self) -> Result<()> {
+        rustix::fs::fsync(&self.fd).map_err(self.failed("sync", ""))
+    }
+
+    /// Makes the whole way to this folder durable, and the names in it. Whoever made those folders
+    /// may have died before syncing them.
+    pub fn sync_upwards(&self) -> Result<()> {
+        self.sync()?;
+        let here = rustix::fs::fstat(&self.fd).map_err(self.failed("examine", ""))?;
+        // A folder that we may not read is not one that a kq process of ours made.
+        let Ok(parent) = self.dir("..") else { return Ok(()) };
+        let above = rustix::fs::fstat(&parent.fd).map_err(parent.failed("examine", ""))?;
+        let is_top = above.st_dev != here.st_dev || above.st_ino == here.st_ino;
+        if is_top { Ok(()) } else { parent.sync_upwards() }
+    }
+}

@@ -1,0 +1,95 @@
+//! An open file that knows its path.
+
+use std::fs::{self, Metadata};
+use std::io::{self, IoSlice};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct File {
+    pub(super) file: fs::File,
+    pub(super) path: PathBuf,
+}
+
+impl File {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn failed<E: Into<io::Error>>(&self, verb: &str) -> impl FnOnce(E) -> Error {
+        move |cause| Error::io(verb, &self.path, cause)
+    }
+
+    pub(super) fn metadata(&self) -> Result<Metadata> {
+        self.file.metadata().map_err(self.failed("examine"))
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    /// Reads `count` bytes, or as many as there are.
+    pub fn read_at(&self, position: u64, count: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; count];
+        let mut filled = 0;
+        while filled < count {
+            match self.file.read_at(&mut bytes[filled..], position + filled as u64) {
+                Ok(0) => break,
+                Ok(read) => filled += read,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(self.failed("read")(cause)),
+            }
+        }
+        bytes.truncate(filled);
+        Ok(bytes)
+    }
+
+    /// Reads a file that is never large.
+    pub fn read_whole(&self) -> Result<Vec<u8>> {
+        match self.size()? {
+            size @ ..0x40_0000 => self.read_at(0, size as usize),
+            size => Err(Error::damaged(&self.path, format!("it has grown to {size} bytes"))),
+        }
+    }
+
+    pub fn write_at(&self, position: u64, bytes: &[u8]) -> Result<()> {
+        self.file.write_all_at(bytes, position).map_err(self.failed("write"))
+    }
+
+    pub fn write_pieces_at(&self, mut position: u64, mut pieces: &mut [IoSlice<'_>]) -> Result<()> {
+        while !pieces.is_empty() {
+            let write = || rustix::io::pwritev(&self.file, pieces, position);
+            let written = rustix::io::retry_on_intr(write).map_err(self.failed("write"))?;
+            position += written as u64;
+            IoSlice::advance_slices(&mut pieces, written);
+        }
+        Ok(())
+    }
+
+    pub fn truncate(&self, size: u64) -> Result<()> {
+        self.file.set_len(size).map_err(self.failed("truncate"))
+    }
+
+    /// Makes the file's bytes and size durable, but not its name.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().map_err(self.failed("sync"))
+    }
+
+    /// Has the disk start on these bytes, so that a later sync has less to wait for. It does not
+    /// wait, since a call that waits takes the error that the sync should report.
+    #[allow(unsafe_code)]
+    pub fn start_write_back(&self, position: u64, count: u64) {
+        let (fd, flags) = (self.file.as_raw_fd(), libc::SYNC_FILE_RANGE_WRITE);
+        // SAFETY: the call takes no pointers, and the descriptor is open.
+        unsafe { libc::sync_file_range(fd, position as _, count as _, flags) };
+    }
+}
+
+impl AsFd for File {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}

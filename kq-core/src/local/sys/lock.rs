@@ -1,0 +1,161 @@
+//! Whole-file locks (flock). The kernel drops them when their holder dies, so none is ever stolen.
+//!
+//! fs2 is called by its full name, since `std::fs::File` has methods of the same names.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
+
+use super::process::{self, Process};
+use super::signal::NoSuspend;
+use super::{Dir, File, Open};
+use crate::{Error, ErrorKind, Result};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// How long to wait for a holder that is stopped, and for one that shows no progress.
+const PATIENCE_IF_STOPPED: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+impl File {
+    /// Locks the file until it is closed, unless another has.
+    pub fn try_lock(&self) -> Result<bool> {
+        self.tried(fs2::FileExt::try_lock_exclusive(&self.file))
+    }
+
+    /// Whether another process, or another descriptor of this one, has locked the file. Probes
+    /// share their lock, so they do not mistake one another for a holder.
+    pub fn into_probe(self) -> Result<Option<Self>> {
+        let is_free = self.tried(fs2::FileExt::try_lock_shared(&self.file))?;
+        Ok((!is_free).then_some(self))
+    }
+
+    fn tried(&self, result: io::Result<()>) -> Result<bool> {
+        match result {
+            Ok(()) => Ok(true),
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
+            Err(cause) => Err(self.failed("lock")(cause)),
+        }
+    }
+}
+
+/// A lock that is held briefly, and never while waiting for input or output.
+pub struct Lock {
+    file: File,
+    _no_suspend: NoSuspend,
+}
+
+impl Lock {
+    pub fn try_take(dir: &Dir, name: &str) -> Result<Option<Self>> {
+        let (_no_suspend, file) = (NoSuspend::new(), dir.file(name, Open::Write)?);
+        Ok(file.try_lock()?.then(|| Self { file, _no_suspend }))
+    }
+
+    pub fn take(dir: &Dir, name: &str) -> Result<Self> {
+        Self::take_behind(dir, name, &[name])
+    }
+
+    /// Takes a lock by way of a turnstile. A holder that wants the lock again has to pass it too,
+    /// and so cannot snatch the lock back from a process that is still waking up.
+    pub fn take_in_turn(dir: &Dir, name: &str, turnstile: &str) -> Result<Self> {
+        let _turn = Self::take_behind(dir, turnstile, &[name, turnstile])?;
+        Self::take(dir, name)
+    }
+
+    /// Takes `name`, waiting for as long as the holder of the first held lock in `ahead` gets on.
+    fn take_behind(dir: &Dir, name: &str, ahead: &[&str]) -> Result<Self> {
+        let (_no_suspend, file) = (NoSuspend::new(), dir.file(name, Open::Write)?);
+        if file.try_lock()? {
+            return Ok(Self { file, _no_suspend });
+        }
+        // flock has no time-out, so a thread waits. If we give up, it lets go as soon as it can.
+        let (sender, receiver) = mpsc::channel();
+        let wait = move || {
+            let locked = loop {
+                match fs2::FileExt::lock_exclusive(&file.file) {
+                    Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                    other => break other.map_err(file.failed("lock")),
+                }
+            };
+            let _ = sender.send(locked.map(|()| file));
+        };
+        let failed = |cause: io::Error| Error::io("wait for", &dir.path().join(name), cause);
+        thread::Builder::new().spawn(wait).map_err(failed)?;
+
+        let (mut seen, mut since) = (None, Instant::now());
+        loop {
+            match receiver.recv_timeout(LOOK_EVERY) {
+                Ok(file) => return Ok(Self { file: file?, _no_suspend }),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(gone) => return Err(failed(io::Error::other(gone))),
+            }
+            let holder = Holder::first_of(dir, ahead)?;
+            if seen.as_ref() == Some(&holder) {
+                holder.bear_with(since.elapsed())?;
+            } else {
+                (seen, since) = (Some(holder), Instant::now());
+            }
+        }
+    }
+
+    /// Tells those who wait that the holder is getting on.
+    pub fn show_progress(&self) {
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        let _ = rustix::fs::futimens(
+            &self.file,
+            &Timestamps { last_access: now, last_modification: now },
+        );
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing would not be enough while a child between fork and exec shares the descriptor.
+        let _ = fs2::FileExt::unlock(&self.file.file);
+    }
+}
+
+/// What can be seen of a lock's holder. While it changes, there is progress.
+#[derive(PartialEq)]
+struct Holder {
+    path: String,
+    process: Option<Process>,
+    touched: (i64, i64),
+}
+
+impl Holder {
+    fn first_of(dir: &Dir, names: &[&str]) -> Result<Self> {
+        let mut holders = Vec::new();
+        for name in names {
+            let file = dir.file(name, Open::Write)?;
+            let meta = file.metadata()?;
+            let (path, touched) =
+                (file.path.display().to_string(), (meta.mtime(), meta.mtime_nsec()));
+            holders.push(Self { path, process: process::flock_holder(&meta), touched });
+        }
+        let first = holders.iter().position(|holder| holder.process.is_some());
+        Ok(holders.swap_remove(first.unwrap_or(0)))
+    }
+
+    fn bear_with(&self, waited: Duration) -> Result<()> {
+        let (path, seconds) = (&self.path, waited.as_secs());
+        let message = match &self.process {
+            Some(holder) if holder.is_stopped && waited >= PATIENCE_IF_STOPPED => {
+                let pid = holder.pid;
+                format!(
+                    "{holder} is stopped and holds {path}; resume it (kill -CONT {pid}) or end it"
+                )
+            }
+            _ if waited < PATIENCE => return Ok(()),
+            Some(holder) => {
+                format!("{holder} has held {path} for {seconds} s without progress; end it")
+            }
+            None => {
+                format!("another process has held {path} for {seconds} s without progress; end it")
+            }
+        };
+        Err(Error::new(ErrorKind::Busy, message))
+    }
+}

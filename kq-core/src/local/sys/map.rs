@@ -1,0 +1,43 @@
+//! Read-only maps of published bytes.
+
+use std::ops::Range;
+
+use memmap2::{Advice, Mmap, MmapOptions};
+
+use super::File;
+use crate::Result;
+
+/// A stretch of a file, mapped. It needs no descriptor, and its pages leave our memory with it.
+#[derive(Debug)]
+pub struct Map {
+    map: Mmap,
+    start: u64,
+}
+
+impl File {
+    /// Maps bytes that the file has and that a head has published.
+    #[allow(unsafe_code)]
+    pub fn map(&self, range: Range<u64>) -> Result<Map> {
+        let mut options = MmapOptions::new();
+        options.offset(range.start).len((range.end - range.start) as usize);
+        // SAFETY: no kq process changes or cuts off published bytes.
+        let map = unsafe { options.map(&self.file) }.map_err(self.failed("map"))?;
+        // One call is cheaper than a fault for every few pages, and it returns an error where a
+        // fault would raise SIGBUS. Kernels before 5.14 do not know it, and fault.
+        match map.advise(Advice::PopulateRead) {
+            Err(cause) if cause.raw_os_error() == Some(libc::EFAULT) => {
+                Err(self.failed("read")(rustix::io::Errno::IO))
+            }
+            _ => Ok(Map { map, start: range.start }),
+        }
+    }
+}
+
+impl Map {
+    /// These bytes of the file, if they are all mapped.
+    #[inline]
+    pub fn get(&self, range: &Range<u64>) -> Option<&[u8]> {
+        let start = range.start.checked_sub(self.start)?;
+        self.map.get(start as usize..(range.end - self.start) as usize)
+    }
+}

@@ -1,0 +1,16 @@
+//! Linux, in the store's terms: every system call, and all `unsafe` code. Errors name their path.
+
+mod dir;
+mod file;
+mod lock;
+mod map;
+pub mod process;
+mod range_lock;
+pub mod signal;
+mod watch;
+
+pub use dir::{Dir, Open};
+pub use file::File;
+pub use lock::Lock;
+pub use map::Map;
+pub use watch::Watch;

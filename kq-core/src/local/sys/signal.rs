@@ -1,0 +1,87 @@
+//! Signal handlers, which only the tools install, and what keeps Ctrl-Z from stopping a lock's holder.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+static LOCKS_HELD: AtomicUsize = AtomicUsize::new(0);
+static WANTS_TO_SUSPEND: AtomicBool = AtomicBool::new(false);
+
+/// While one exists, Ctrl-Z is put off: a stopped process would hold its lock against everyone.
+pub(super) struct NoSuspend(());
+
+impl NoSuspend {
+    pub fn new() -> Self {
+        LOCKS_HELD.fetch_add(1, SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for NoSuspend {
+    fn drop(&mut self) {
+        LOCKS_HELD.fetch_sub(1, SeqCst);
+        suspend_if_due();
+    }
+}
+
+fn suspend_if_due() {
+    if LOCKS_HELD.load(SeqCst) == 0 && WANTS_TO_SUSPEND.swap(false, SeqCst) {
+        let _ = signal_hook::low_level::raise(libc::SIGSTOP);
+    }
+}
+
+#[cfg(feature = "cli")]
+pub use handlers::{caught, install};
+
+#[cfg(feature = "cli")]
+mod handlers {
+    use std::io;
+    use std::os::fd::BorrowedFd;
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::sync::atomic::{AtomicI32, AtomicI64};
+
+    use rustix::time::{ClockId, clock_gettime};
+    use signal_hook::low_level::{exit, register};
+
+    /// `timeout` signals its child and then its whole process group. Two signals this many
+    /// milliseconds apart are one request, and not a demand to stop at once.
+    const ECHO: i64 = 50;
+
+    static CAUGHT: AtomicI32 = AtomicI32::new(0);
+    static CAUGHT_AT: AtomicI64 = AtomicI64::new(0);
+
+    /// The first SIGINT or SIGTERM, if one has come.
+    pub fn caught() -> Option<i32> {
+        Some(CAUGHT.load(SeqCst)).filter(|&signal| signal != 0)
+    }
+
+    /// The first SIGINT or SIGTERM is noted, and rings `bell`, an eventfd. The second exits.
+    #[allow(unsafe_code)]
+    pub fn install(bell: BorrowedFd<'static>) -> io::Result<()> {
+        let end = move |signal| {
+            let time = clock_gettime(ClockId::Monotonic);
+            let now = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;
+            match CAUGHT_AT.compare_exchange(0, now, SeqCst, SeqCst) {
+                Ok(_) => {
+                    CAUGHT.store(signal, SeqCst);
+                    let _ = rustix::io::write(bell, &1u64.to_ne_bytes());
+                }
+                Err(first) if now - first > ECHO => exit(128 + signal),
+                Err(_) => {}
+            }
+        };
+        let suspend = || {
+            super::WANTS_TO_SUSPEND.store(true, SeqCst);
+            super::suspend_if_due();
+        };
+        // SAFETY: the handlers use only atomics, `clock_gettime`, `write`, `raise` and `_exit`,
+        // which are all async-signal-safe.
+        unsafe {
+            register(libc::SIGINT, move || end(libc::SIGINT))?;
+            register(libc::SIGTERM, move || end(libc::SIGTERM))?;
+            register(libc::SIGTSTP, suspend)?;
+            // A write past `ulimit -f` then fails, and can be reported.
+            register(libc::SIGXFSZ, || {})?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Where a record is. Offsets and sequences count records; positions count bytes.
+
+use std::fmt;
+use std::ops::{Add, AddAssign};
+use std::str::FromStr;
+
+use crate::{Error, Result, TopicName};
+
+/// The most partitions that a topic can have.
+pub(crate) const MAX_PARTITIONS: u32 = 1024;
+
+/// A record's number within its partition, from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Offset(pub(crate) u64);
+
+/// A record's number within its topic: the written order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Sequence(pub u64);
+
+/// A byte's number within a segment file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position(pub u64);
+
+macro_rules! counts {
+    ($($name:ty),*) => {$(
+        impl Add<u64> for $name {
+            type Output = Self;
+
+            #[inline]
+            fn add(self, count: u64) -> Self {
+                Self(self.0.saturating_add(count))
+            }
+        }
+
+        impl AddAssign<u64> for $name {
+            #[inline]
+            fn add_assign(&mut self, count: u64) {
+                *self = *self + count;
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+counts!(Offset, Sequence, Position);
+
+impl Offset {
+    /// The offset with this number.
+    pub fn new(number: u64) -> Self {
+        Self(number)
+    }
+
+    /// The offset's number.
+    #[inline]
+    pub fn get(self) -> u64 {
+        self.0
+    }
+
+    /// How far this lies after `earlier`, or 0 if it does not.
+    pub(crate) fn since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+/// A partition's number within its topic, from 0 to 1,023.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PartitionId(u16);
+
+impl PartitionId {
+    /// The partition with this number, if a topic can have one.
+    pub fn new(number: u32) -> Result<Self> {
+        if number < MAX_PARTITIONS { Ok(Self(number as u16)) } else { Err(Self::out_of_range()) }
+    }
+
+    /// The partition's number.
+    #[inline]
+    pub fn get(self) -> u32 {
+        self.0.into()
+    }
+
+    /// The partition at `index` in a list of a topic's partitions.
+    #[inline]
+    pub(crate) fn at(index: usize) -> Self {
+        debug_assert!(index < MAX_PARTITIONS as usize);
+        Self(index as u16)
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
+    }
+
+    /// The first `count` partitions.
+    pub(crate) fn all(count: usize) -> impl Iterator<Item = Self> {
+        (0..count).map(Self::at)
+    }
+
+    fn out_of_range() -> Error {
+        Error::invalid("a partition is a number from 0 to 1023: a topic has at most 1,024")
+    }
+}
+
+impl FromStr for PartitionId {
+    type Err = Error;
+
+    fn from_str(number: &str) -> Result<Self> {
+        Self::new(number.parse().map_err(|_| Self::out_of_range())?)
+    }
+}
+
+impl fmt::Display for PartitionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One partition of one topic. It displays as `TOPIC:N`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct TopicPartition {
+    /// The topic.
+    pub topic: TopicName,
+    /// The partition.
+    pub partition: PartitionId,
+}
+
+impl TopicPartition {
+    pub(crate) fn new(topic: &TopicName, partition: PartitionId) -> Self {
+        Self { topic: topic.clone(), partition }
+    }
+}
+
+impl fmt::Display for TopicPartition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.topic, self.partition)
+    }
+}

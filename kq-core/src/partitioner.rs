@@ -1,0 +1,93 @@
+//! Which partition a record goes to.
+
+use crate::{NewRecord, PartitionId};
+
+/// Where records go that have neither a key nor a partition of their own.
+///
+/// A record with a key goes where Kafka's Java client would put it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Partitioner {
+    /// To each partition in turn. The topic remembers whose turn it is, across producers.
+    #[default]
+    RoundRobin,
+    /// Each to a partition drawn at random.
+    Random,
+    /// All that are synced together to one partition, drawn at random: the fewest files to sync.
+    Sticky,
+}
+
+/// What a record's partition depends on. Some of that is only known under the topic's lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    Fixed(PartitionId),
+    /// Its key, and the partition count.
+    Key,
+    /// The topic's round-robin cursor.
+    Turn,
+    /// The partition drawn for the append.
+    Sticky,
+}
+
+impl Partitioner {
+    #[inline]
+    pub(crate) fn route(self, record: &NewRecord<'_>, partitions: usize) -> Route {
+        match (record.partition, record.key, self) {
+            (Some(partition), ..) => Route::Fixed(partition),
+            (None, Some(_), _) => Route::Key,
+            (None, None, Self::RoundRobin) => Route::Turn,
+            (None, None, Self::Sticky) => Route::Sticky,
+            (None, None, Self::Random) => Route::Fixed(at_random(partitions)),
+        }
+    }
+}
+
+pub(crate) fn at_random(partitions: usize) -> PartitionId {
+    PartitionId::at(fastrand::usize(..partitions))
+}
+
+#[inline]
+pub(crate) fn of_key(key: &[u8], partitions: usize) -> PartitionId {
+    let hash = murmur2::murmur2(key, murmur2::KAFKA_SEED) & 0x7fff_ffff;
+    PartitionId::at((hash % partitions as u32) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The partitions follow from the hashes in the tests of Kafka and librdkafka, and for the
+    /// last three keys from kafka-python.
+    #[test]
+    fn keys_go_where_kafka_puts_them() {
+        let of_3_8_and_100 = [
+            ("21", [0, 4, 40]),
+            ("foobar", [0, 6, 66]),
+            ("a-little-bit-long-string", [2, 0, 12]),
+            ("a-little-bit-longer-string", [2, 3, 19]),
+            ("lkjh234lh9fiuh90y23oiuhsafujhadof229phr9h19h89h8", [2, 5, 77]),
+            ("abc", [0, 3, 7]),
+            ("kafka", [1, 4, 80]),
+            ("giberish123456789", [2, 4, 20]),
+            ("1234", [0, 4, 40]),
+            ("234", [2, 2, 66]),
+            ("34", [0, 2, 70]),
+            ("4", [1, 1, 53]),
+            ("", [0, 1, 81]),
+            ("Zoë", [1, 6, 34]),
+            ("订单-42", [0, 0, 8]),
+            ("é", [0, 7, 71]),
+        ];
+        for (key, expected) in of_3_8_and_100 {
+            assert_eq!([3, 8, 100].map(|n| of_key(key.as_bytes(), n).get()), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_named_partition_beats_a_key_and_an_empty_key_is_a_key() {
+        let keyed = NewRecord::new(b"").key(b"");
+        let two = PartitionId::at(2);
+        assert_eq!(Partitioner::Sticky.route(&keyed, 3), Route::Key);
+        assert_eq!(Partitioner::Sticky.route(&keyed.partition(two), 3), Route::Fixed(two));
+    }
+}

@@ -1,0 +1,112 @@
+//! Appending records to a topic.
+
+use std::fmt;
+
+use crate::local::log::Writer;
+use crate::{NewRecord, Partitioner, Receipt, Result, TopicSettings};
+
+/// How a [`Producer`] works.
+#[derive(Clone, Debug, Default)]
+pub struct ProducerOptions {
+    pub(crate) partitioner: Partitioner,
+    pub(crate) receipts: bool,
+}
+
+impl ProducerOptions {
+    /// Round-robin, and no receipts.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Where records without a key go.
+    pub fn partitioner(self, partitioner: Partitioner) -> Self {
+        Self { partitioner, ..self }
+    }
+
+    /// Whether to keep a receipt for each stored record, until [`Producer::take_receipts`].
+    pub fn receipts(self, receipts: bool) -> Self {
+        Self { receipts, ..self }
+    }
+}
+
+/// Appends records to one topic, in order.
+///
+/// A record is safe from any crash once [`flush`](Self::flush) has returned. Whatever happens
+/// before, the topic holds the first so many of a producer's records and none of the rest. Dropping
+/// a producer flushes it, but hides any error.
+///
+/// ```
+/// use kq_core::{NewRecord, ProducerOptions, Store, TopicSettings};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let store = Store::open(&folder)?;
+/// let orders = "orders".parse()?;
+/// store.create_topic(&orders, 2, &TopicSettings::default())?;
+///
+/// let mut producer = store.producer(&orders, ProducerOptions::new().receipts(true))?;
+/// for value in ["tea", "coffee", "juice"] {
+///     producer.append(NewRecord::new(value.as_bytes()))?;
+/// }
+/// producer.flush()?;
+///
+/// let receipts = producer.take_receipts();
+/// let places: Vec<_> = receipts.iter().map(|r| (r.partition.get(), r.offset.get())).collect();
+/// assert_eq!(places, [(0, 0), (1, 0), (0, 1)]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Producer(pub(crate) Writer);
+
+impl Producer {
+    /// Queues a record. It waits only if a few megabytes are queued already.
+    ///
+    /// A record that is too large, or names a partition that does not exist, is refused and the
+    /// producer can go on. After a failure of the store, every call fails.
+    #[inline]
+    pub fn append(&mut self, record: NewRecord<'_>) -> Result<()> {
+        self.0.append(&record)
+    }
+
+    /// Waits until every queued record is on the disk and can be read.
+    pub fn flush(&mut self) -> Result<()> {
+        self.0.flush()
+    }
+
+    /// How many of the records, from the first, are known to be stored. It is exact after a flush,
+    /// even one that failed.
+    pub fn stored(&self) -> u64 {
+        self.0.ledger.stored
+    }
+
+    /// How many more may or may not be stored, because the disk failed at the last step.
+    pub fn unconfirmed(&self) -> u64 {
+        self.0.ledger.in_doubt
+    }
+
+    /// The receipts of the records stored since the last call, in order, if
+    /// [asked for](ProducerOptions::receipts).
+    pub fn take_receipts(&mut self) -> Vec<Receipt> {
+        std::mem::take(&mut self.0.ledger.receipts)
+    }
+
+    /// How many partitions the topic had when the producer last looked.
+    pub fn partitions(&self) -> u32 {
+        self.0.ledger.partitions as u32
+    }
+
+    /// The topic's settings.
+    pub fn settings(&self) -> &TopicSettings {
+        &self.0.topic().settings
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        let _ = self.flush();
+    }
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("topic", &self.0.topic().name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,109 @@
+//! The way in: topics, groups, and the producers and consumers of a store.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::local::Root;
+use crate::local::group::{self, Group};
+use crate::local::log::{Topic, Writer};
+use crate::local::session::Session;
+use crate::{Consumer, ConsumerOptions, Error, ErrorKind, GroupInfo, GroupName, Producer};
+use crate::{ProducerOptions, Result, TopicInfo, TopicName, TopicSettings, config};
+
+/// A folder of topics and groups, which any number of threads and processes may use at once.
+///
+/// It displays as its absolute path.
+#[derive(Clone, Debug)]
+pub struct Store {
+    path: PathBuf,
+}
+
+impl Store {
+    /// Names a store. The folder need not exist: creating a topic makes it, and nothing else does.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
+        let location = location.as_ref();
+        if let Some((scheme, _)) = location.to_str().and_then(|text| text.split_once("://"))
+            && !scheme.contains('/')
+        {
+            let message = format!("this build cannot use a {scheme}:// store; name a folder");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let path = std::path::absolute(location);
+        Ok(Self { path: path.map_err(|cause| Error::io("find the store", location, cause))? })
+    }
+
+    /// Creates a topic with 1 to 1,024 partitions, and the store if need be.
+    ///
+    /// Fails with [`ErrorKind::AlreadyExists`] if there is one of that name.
+    pub fn create_topic(
+        &self,
+        name: &TopicName,
+        partitions: u32,
+        settings: &TopicSettings,
+    ) -> Result<()> {
+        config::check_partitions(partitions)?;
+        settings.check()?;
+        if Topic::create(&Root::create(&self.path)?, name, partitions, settings)? {
+            return Ok(());
+        }
+        let message = format!("topic '{name}' already exists in the store {self}");
+        Err(Error::new(ErrorKind::AlreadyExists, message))
+    }
+
+    /// The names of the topics, sorted.
+    pub fn topics(&self) -> Result<Vec<TopicName>> {
+        Topic::names(&self.root()?)
+    }
+
+    /// A topic's settings, and where its partitions start and end.
+    pub fn topic(&self, name: &TopicName) -> Result<TopicInfo> {
+        Topic::open(&self.root_with("topic", name)?, name)?.info()
+    }
+
+    /// The names of the groups, sorted.
+    pub fn groups(&self) -> Result<Vec<GroupName>> {
+        Group::names(&self.root()?)
+    }
+
+    /// A group's members, commits and lag.
+    pub fn group(&self, name: &GroupName) -> Result<GroupInfo> {
+        let root = self.root_with("group", name)?;
+        group::describe(&root, &Group::open(&root, name)?)
+    }
+
+    /// A producer for a topic that exists.
+    pub fn producer(&self, topic: &TopicName, options: ProducerOptions) -> Result<Producer> {
+        let topic = Topic::open(&self.root_with("topic", topic)?, topic)?;
+        Writer::new(topic, options.partitioner, options.receipts).map(Producer)
+    }
+
+    /// A consumer. If the options name a group, it has joined that by the time this returns, unless
+    /// it follows topics of which none exists yet.
+    pub fn consumer(&self, options: ConsumerOptions) -> Result<Consumer> {
+        let first = options.check()?;
+        let root = if options.follow {
+            Root::find(&self.path)?
+        } else {
+            Some(self.root_with("topic", first)?)
+        };
+        Session::open(&self.path, root, options).map(Consumer)
+    }
+
+    fn root(&self) -> Result<Root> {
+        self.root_or(|| format!("the store {self} does not exist; creating a topic makes it"))
+    }
+
+    fn root_with(&self, kind: &str, name: impl fmt::Display) -> Result<Root> {
+        self.root_or(|| format!("no {kind} '{name}': the store {self} does not exist"))
+    }
+
+    fn root_or(&self, message: impl FnOnce() -> String) -> Result<Root> {
+        Root::find(&self.path)?.ok_or_else(|| Error::new(ErrorKind::NotFound, message()))
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(f)
+    }
+}

@@ -1,0 +1,108 @@
+//! What a consumer reads, and how.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use crate::{Assignor, Error, GroupName, Offset, PartitionId, Result, TopicName};
+
+/// Where a consumer starts in each partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// At the oldest record.
+    #[default]
+    Beginning,
+    /// After the newest record.
+    End,
+    /// At this offset. Not for a group.
+    At(Offset),
+    /// This many records before the end. Not for a group.
+    Last(u64),
+}
+
+impl Start {
+    /// A topic that came after the consumer was empty when the consumer started.
+    pub(crate) fn in_a_new_topic(self) -> Self {
+        if let Self::At(_) = self { self } else { Self::Beginning }
+    }
+}
+
+/// What a [`Consumer`](crate::Consumer) reads, and how.
+#[derive(Clone, Debug)]
+pub struct ConsumerOptions {
+    pub(crate) topics: Vec<TopicName>,
+    pub(crate) group: Option<GroupName>,
+    pub(crate) follow: bool,
+    pub(crate) start: Start,
+    pub(crate) partitions: Vec<PartitionId>,
+    pub(crate) assignor: Option<Assignor>,
+    pub(crate) interrupt: Option<Arc<OwnedFd>>,
+}
+
+impl ConsumerOptions {
+    /// Read what these topics hold now, from the beginning, and write nothing to the store.
+    pub fn new(topics: impl IntoIterator<Item = TopicName>) -> Self {
+        Self {
+            topics: distinct(topics),
+            group: None,
+            follow: false,
+            start: Start::Beginning,
+            partitions: Vec::new(),
+            assignor: None,
+            interrupt: None,
+        }
+    }
+
+    /// Join this group: share the partitions with its other members, and start where it left off.
+    pub fn group(self, group: GroupName) -> Self {
+        Self { group: Some(group), ..self }
+    }
+
+    /// Whether to wait for more records, and for topics that do not exist yet.
+    pub fn follow(self, follow: bool) -> Self {
+        Self { follow, ..self }
+    }
+
+    /// Where to start. A group does so only in a topic that it has never joined.
+    pub fn start(self, start: Start) -> Self {
+        Self { start, ..self }
+    }
+
+    /// Read only these partitions. Not for a group.
+    pub fn partitions(self, partitions: impl IntoIterator<Item = PartitionId>) -> Self {
+        Self { partitions: distinct(partitions), ..self }
+    }
+
+    /// Insist on an assignor. By default a member takes that of the live group, or else range.
+    pub fn assignor(self, assignor: Assignor) -> Self {
+        Self { assignor: Some(assignor), ..self }
+    }
+
+    /// While this descriptor is readable, a poll returns [`Idle`](crate::Event::Idle) in place of
+    /// waiting. A pipe lets another thread or a signal handler wake the consumer.
+    pub fn interrupt(self, descriptor: impl Into<OwnedFd>) -> Self {
+        Self { interrupt: Some(Arc::new(descriptor.into())), ..self }
+    }
+
+    /// Returns the first topic.
+    pub(crate) fn check(&self) -> Result<&TopicName> {
+        let is_free_to_roam = self.group.is_none();
+        if !is_free_to_roam && !self.partitions.is_empty() {
+            return Err(Error::invalid("a member of a group cannot choose its partitions"));
+        }
+        if !is_free_to_roam && !matches!(self.start, Start::Beginning | Start::End) {
+            return Err(Error::invalid("a group can start only at the beginning or the end"));
+        }
+        self.topics.first().ok_or_else(|| Error::invalid("a consumer needs a topic"))
+    }
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut distinct = Vec::new();
+    for item in items {
+        if !distinct.contains(&item) {
+            distinct.push(item);
+        }
+    }
+    distinct
+}

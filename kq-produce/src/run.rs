@@ -1,0 +1,96 @@
+//! The run: open the topic, feed it the inputs, and account for what was stored.
+
+use std::cell::RefCell;
+use std::io::{self, IsTerminal};
+
+use kq_core::cli::{Failure, Outcome, Progress, Stop, Unit, plural, say};
+use kq_core::{ErrorKind, Header, Producer, ProducerOptions, TopicSettings};
+
+use crate::halt::Halt;
+use crate::input::{Context, Input};
+use crate::plan::Plan;
+use crate::sink::Sink;
+
+pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
+    let nothing_stored = |failure: Failure| failure.and("stored 0 records");
+    // A file that is missing is found before the ones ahead of it are stored.
+    let sizes = plan.inputs.iter().map(Input::size).collect::<Result<Vec<_>, _>>();
+    let total: Option<u64> = sizes.map_err(nothing_stored)?.into_iter().sum();
+    let producer = open_topic(plan).map_err(nothing_stored)?;
+
+    let is_screen_taken = (plan.prints_offsets && io::stdout().is_terminal())
+        || (plan.inputs.contains(&Input::Stdin) && io::stdin().is_terminal());
+    let progress = Progress::start(!plan.is_quiet && !is_screen_taken, Unit::Bytes, move |_| total);
+    let headers: Vec<Header<'_>> =
+        plan.headers.iter().map(|(n, v)| (&n[..], Some(&v[..]))).collect();
+    let sink = RefCell::new(Sink::new(plan, &headers, producer));
+    let context = Context { sink: &sink, stop, progress: &progress };
+
+    let read = plan.inputs.iter().try_for_each(|input| input.feed(&plan.format, context));
+    // Whatever ended the reading, the records before it are stored.
+    let ended = sink.borrow_mut().flush().and(read);
+    drop(progress);
+    report(plan, sink.into_inner().producer(), ended)
+}
+
+fn report(plan: &Plan, producer: &Producer, ended: Result<(), Halt>) -> Result<Outcome, Failure> {
+    // Scripts look for these words, so "records" stays plural.
+    let mut account = format!("stored {} records", producer.stored());
+    if let unconfirmed @ 1.. = producer.unconfirmed() {
+        account += &format!(", and {unconfirmed} more are unconfirmed");
+    }
+    match ended {
+        Err(Halt::Failed(failure)) => return Err(failure.and(account)),
+        Err(halt) => say(format!("{halt}; {account}")),
+        Ok(()) if plan.is_quiet || !io::stderr().is_terminal() => return Ok(Outcome::Complete),
+        Ok(()) => {
+            say(format!("stored {} in '{}'", plural(producer.stored(), "record"), plan.topic));
+            return Ok(Outcome::Complete);
+        }
+    }
+    Ok(Outcome::Interruptible)
+}
+
+fn open_topic(plan: &Plan) -> Result<Producer, Failure> {
+    let Plan { store, topic, .. } = plan;
+    let options =
+        ProducerOptions::new().partitioner(plan.partitioner).receipts(plan.prints_offsets);
+    let producer = match store.producer(topic, options.clone()) {
+        Err(error) if error.kind() == ErrorKind::NotFound && plan.may_create => {
+            create_topic(plan)?;
+            store.producer(topic, options)?
+        }
+        opened => opened?,
+    };
+    let count = producer.partitions();
+    check_partition(plan, count, "has")?;
+    if let Some(asked) = plan.partitions.filter(|&asked| asked != count) {
+        let has = plural(count, "partition");
+        say(format!("topic '{topic}' exists with {has}, so --partitions {asked} has no effect"));
+    }
+    Ok(producer)
+}
+
+fn create_topic(plan: &Plan) -> Result<(), Failure> {
+    let (Plan { store, topic, .. }, count) = (plan, plan.partitions.unwrap_or(1));
+    check_partition(plan, count, "would be created with")?;
+    match store.create_topic(topic, count, &TopicSettings::default()) {
+        // This line is how a typo, or cron's other $HOME, gets noticed.
+        Ok(()) if plan.partitions.is_none() => {
+            say(format!("created topic '{topic}' with 1 partition in the store {store}"));
+            Ok(())
+        }
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn check_partition(plan: &Plan, count: u32, has: &str) -> Result<(), Failure> {
+    let Some(partition) = plan.partition.filter(|partition| partition.get() >= count) else {
+        return Ok(());
+    };
+    let (topic, count) = (&plan.topic, plural(count, "partition"));
+    Err(Failure::new(format!(
+        "no partition {partition}: topic '{topic}' {has} {count}, numbered from 0"
+    )))
+}
