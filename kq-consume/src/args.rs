@@ -19,6 +19,9 @@ const EXAMPLES: &str = r"Examples:
   # What this group has not seen yet
   kq-consume orders -g archive >> orders.txt
 
+  # The last hour, with keys, headers and times
+  kq-consume orders --since 1h -J
+
   # Where each record lies
   kq-consume orders -f '%p:%o %k %s\n'";
 
@@ -69,6 +72,20 @@ pub struct Args {
     #[arg(short, long, value_name = "WHERE", allow_hyphen_values = true, value_parser = start)]
     pub offset: Option<Start>,
 
+    /// Only records from this moment on
+    ///
+    /// It goes by a record's own time. A moment is RFC 3339, 2026-12-25 or '2026-12-25 09:00' in
+    /// local time, @EPOCH_SECONDS, or a time such as 2h, meaning that long ago.
+    #[arg(long, value_name = "MOMENT", value_parser = parse::moment, conflicts_with = "group")]
+    pub since: Option<i64>,
+
+    /// Only records from before this moment
+    ///
+    /// With -F it goes on following after that, since records' own times come in any order.
+    #[arg(long, value_name = "MOMENT", value_parser = parse::moment, conflicts_with = "group")]
+    #[arg(hide_short_help = true)]
+    pub until: Option<i64>,
+
     /// Print the key and SEP before the value
     ///
     /// \n, \t, \r, \0, \\ and \xNN are understood.
@@ -76,13 +93,31 @@ pub struct Args {
     #[arg(value_parser = parse::separator)]
     pub key_delimiter: Option<Bytes>,
 
+    /// End each record with SEP, in place of a newline
+    #[arg(short = 'D', long, value_name = "SEP", allow_hyphen_values = true)]
+    #[arg(value_parser = parse::separator, hide_short_help = true)]
+    pub delimiter: Option<Bytes>,
+
+    /// End each record with NUL, as for xargs -0
+    #[arg(short = '0', conflicts_with = "delimiter", hide_short_help = true)]
+    pub nul: bool,
+
+    /// Print each record whole, as a JSON object
+    ///
+    /// The names are kcat's: topic, partition, offset, ts, key, payload, and headers if there are
+    /// any. What is not UTF-8 is base64, and key_encoding, payload_encoding or headers_encoding says
+    /// so. kq-produce -i envelope reads it back.
+    #[arg(short = 'J', long, conflicts_with = "key_delimiter")]
+    pub json: bool,
+
     /// Print each record as TEXT, such as '%p:%o %s\n'
     ///
     /// %s is the value and %k the key, %S and %K their lengths (-1 for null), %t the topic, %p the
     /// partition, %o the offset, %T the time in milliseconds, %I the time in RFC 3339, %h the
     /// headers and %% a percent sign. No newline is added.
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
-    #[arg(value_parser = Format::parse, conflicts_with = "key_delimiter")]
+    #[arg(value_parser = Format::parse)]
+    #[arg(conflicts_with_all = ["key_delimiter", "delimiter", "nul", "json"])]
     pub format: Option<Format>,
 
     #[command(flatten)]

@@ -29,10 +29,23 @@ impl Plan {
             return Err(Failure::usage("with -g, -o is beginning or end"));
         }
         let follows = args.follow || args.idle_timeout.is_some();
-        let reads_all = start == Start::Beginning && args.partition.is_empty();
+        if args.since.zip(args.until).is_some_and(|(since, until)| since > until) {
+            return Err(Failure::usage("--since is later than --until"));
+        }
+        let reads_all = start == Start::Beginning
+            && args.partition.is_empty()
+            && args.since.or(args.until).is_none();
+        let end = args.delimiter.as_deref().unwrap_or(if args.nul { b"\0" } else { b"\n" });
+        let format = match args.format {
+            Some(format) => format,
+            None if args.json => Format::json(end),
+            None => Format::plain(args.key_delimiter, end),
+        };
         let mut options = ConsumerOptions::new(args.topics.clone())
             .follow(follows)
             .start(start)
+            .since(args.since)
+            .until(args.until)
             .partitions(args.partition);
         if let Some(group) = &args.group {
             options = options.group(group.clone());
@@ -46,7 +59,7 @@ impl Plan {
             idle_timeout: args.idle_timeout,
             count: args.count,
             reads_all,
-            format: args.format.unwrap_or_else(|| Format::plain(args.key_delimiter, b"\n")),
+            format,
             is_quiet: args.common.quiet,
         })
     }

@@ -1,6 +1,9 @@
 //! Which partition a record goes to.
 
-use crate::{NewRecord, PartitionId};
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Error, NewRecord, PartitionId, Result};
 
 /// Where records go that have neither a key nor a partition of their own.
 ///
@@ -39,6 +42,30 @@ impl Partitioner {
             (None, None, Self::Sticky) => Route::Sticky,
             (None, None, Self::Random) => Route::Fixed(at_random(partitions)),
         }
+    }
+}
+
+type Function = dyn Fn(Option<&[u8]>, Option<&[u8]>, u32) -> u32 + Send + Sync;
+
+/// A caller's own function of a record's key and value, and of the partition count.
+#[derive(Clone)]
+pub(crate) struct Custom(pub Arc<Function>);
+
+impl Custom {
+    pub fn partition(&self, record: &NewRecord<'_>, partitions: u32) -> Result<PartitionId> {
+        match self.0(record.key, record.value, partitions) {
+            number if number < partitions => PartitionId::new(number),
+            number => Err(Error::invalid(format!(
+                "the partition function chose {number}, and the topic's last partition is {}",
+                partitions - 1
+            ))),
+        }
+    }
+}
+
+impl fmt::Debug for Custom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Custom").finish_non_exhaustive()
     }
 }
 

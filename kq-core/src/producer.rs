@@ -1,14 +1,17 @@
 //! Appending records to a topic.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::local::log::Writer;
+use crate::partitioner::Custom;
 use crate::{NewRecord, Partitioner, Receipt, Result, TopicSettings};
 
 /// How a [`Producer`] works.
 #[derive(Clone, Debug, Default)]
 pub struct ProducerOptions {
     pub(crate) partitioner: Partitioner,
+    pub(crate) custom: Option<Custom>,
     pub(crate) receipts: bool,
 }
 
@@ -21,6 +24,39 @@ impl ProducerOptions {
     /// Where records without a key go.
     pub fn partitioner(self, partitioner: Partitioner) -> Self {
         Self { partitioner, ..self }
+    }
+
+    /// Has `function` choose the partition of every record that names none, with a key or without.
+    ///
+    /// It is given the key, the value and the partition count, once for each record. If it returns
+    /// the count or more, that record is refused and the producer can go on.
+    ///
+    /// ```
+    /// use kq_core::{ErrorKind, NewRecord, ProducerOptions};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kq_core::Store::open(&folder)?;
+    /// # let orders = "orders".parse()?;
+    /// store.create_topic(&orders, 4, &Default::default())?;
+    ///
+    /// let options = ProducerOptions::new().receipts(true).partition_by(|key, _value, count| {
+    ///     if key == Some(b"urgent") { count - 1 } else { key.map_or(0, |key| key.len() as u32) }
+    /// });
+    /// let mut producer = store.producer(&orders, options)?;
+    /// producer.append(NewRecord::new(b"tea").key(b"urgent"))?;
+    /// let refused = producer.append(NewRecord::new(b"juice").key(b"four"));
+    /// assert_eq!(refused.map_err(|error| error.kind()), Err(ErrorKind::Invalid));
+    /// producer.append(NewRecord::new(b"coffee").key(b"al"))?;
+    /// producer.flush()?;
+    ///
+    /// let partitions: Vec<_> = producer.take_receipts().iter().map(|r| r.partition.get()).collect();
+    /// assert_eq!(partitions, [3, 2]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn partition_by(
+        self,
+        function: impl Fn(Option<&[u8]>, Option<&[u8]>, u32) -> u32 + Send + Sync + 'static,
+    ) -> Self {
+        Self { custom: Some(Custom(Arc::new(function))), ..self }
     }
 
     /// Whether to keep a receipt for each stored record, until [`Producer::take_receipts`].
@@ -54,7 +90,10 @@ impl ProducerOptions {
 /// assert_eq!(places, [(0, 0), (1, 0), (0, 1)]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Producer(pub(crate) Writer);
+pub struct Producer {
+    pub(crate) writer: Writer,
+    pub(crate) custom: Option<Custom>,
+}
 
 impl Producer {
     /// Queues a record. It waits only if a few megabytes are queued already.
@@ -62,40 +101,43 @@ impl Producer {
     /// A record that is too large, or names a partition that does not exist, is refused and the
     /// producer can go on. After a failure of the store, every call fails.
     #[inline]
-    pub fn append(&mut self, record: NewRecord<'_>) -> Result<()> {
-        self.0.append(&record)
+    pub fn append(&mut self, mut record: NewRecord<'_>) -> Result<()> {
+        if let (Some(custom), None) = (&self.custom, record.partition) {
+            record.partition = Some(custom.partition(&record, self.partitions())?);
+        }
+        self.writer.append(&record)
     }
 
     /// Waits until every queued record is on the disk and can be read.
     pub fn flush(&mut self) -> Result<()> {
-        self.0.flush()
+        self.writer.flush()
     }
 
     /// How many of the records, from the first, are known to be stored. It is exact after a flush,
     /// even one that failed.
     pub fn stored(&self) -> u64 {
-        self.0.ledger.stored
+        self.writer.ledger.stored
     }
 
     /// How many more may or may not be stored, because the disk failed at the last step.
     pub fn unconfirmed(&self) -> u64 {
-        self.0.ledger.in_doubt
+        self.writer.ledger.in_doubt
     }
 
     /// The receipts of the records stored since the last call, in order, if
     /// [asked for](ProducerOptions::receipts).
     pub fn take_receipts(&mut self) -> Vec<Receipt> {
-        std::mem::take(&mut self.0.ledger.receipts)
+        std::mem::take(&mut self.writer.ledger.receipts)
     }
 
     /// How many partitions the topic had when the producer last looked.
     pub fn partitions(&self) -> u32 {
-        self.0.ledger.partitions as u32
+        self.writer.ledger.partitions as u32
     }
 
     /// The topic's settings.
     pub fn settings(&self) -> &TopicSettings {
-        &self.0.topic().settings
+        &self.writer.topic().settings
     }
 }
 
@@ -107,6 +149,6 @@ impl Drop for Producer {
 
 impl fmt::Debug for Producer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Producer").field("topic", &self.0.topic().name).finish_non_exhaustive()
+        f.debug_struct("Producer").field("topic", &self.writer.topic().name).finish_non_exhaustive()
     }
 }

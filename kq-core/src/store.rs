@@ -74,7 +74,8 @@ impl Store {
     /// A producer for a topic that exists.
     pub fn producer(&self, topic: &TopicName, options: ProducerOptions) -> Result<Producer> {
         let topic = Topic::open(&self.root_with("topic", topic)?, topic)?;
-        Writer::new(topic, options.partitioner, options.receipts).map(Producer)
+        let writer = Writer::new(topic, options.partitioner, options.receipts)?;
+        Ok(Producer { writer, custom: options.custom })
     }
 
     /// A consumer. If the options name a group, it has joined that by the time this returns, unless

@@ -27,6 +27,24 @@ impl Start {
     }
 }
 
+/// The times whose records are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Period {
+    since: Option<i64>,
+    until: Option<i64>,
+}
+
+impl Period {
+    pub fn holds(self, time: i64) -> bool {
+        self.overlaps(time, time)
+    }
+
+    pub fn overlaps(self, least: i64, greatest: i64) -> bool {
+        self.since.is_none_or(|since| since <= greatest)
+            && self.until.is_none_or(|until| least < until)
+    }
+}
+
 /// What a [`Consumer`](crate::Consumer) reads, and how.
 #[derive(Clone, Debug)]
 pub struct ConsumerOptions {
@@ -35,6 +53,7 @@ pub struct ConsumerOptions {
     pub(crate) follow: bool,
     pub(crate) start: Start,
     pub(crate) partitions: Vec<PartitionId>,
+    pub(crate) period: Period,
     pub(crate) assignor: Option<Assignor>,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
 }
@@ -48,6 +67,7 @@ impl ConsumerOptions {
             follow: false,
             start: Start::Beginning,
             partitions: Vec::new(),
+            period: Period::default(),
             assignor: None,
             interrupt: None,
         }
@@ -73,6 +93,18 @@ impl ConsumerOptions {
         Self { partitions: distinct(partitions), ..self }
     }
 
+    /// Read only records whose own time, in milliseconds since 1970, is this or later. Not for a
+    /// group.
+    pub fn since(self, time: impl Into<Option<i64>>) -> Self {
+        Self { period: Period { since: time.into(), ..self.period }, ..self }
+    }
+
+    /// Read only records whose own time is before this. Such times come in any order, so a later
+    /// record does not end the reading. Not for a group.
+    pub fn until(self, time: impl Into<Option<i64>>) -> Self {
+        Self { period: Period { until: time.into(), ..self.period }, ..self }
+    }
+
     /// Insist on an assignor. By default a member takes that of the live group, or else range.
     pub fn assignor(self, assignor: Assignor) -> Self {
         Self { assignor: Some(assignor), ..self }
@@ -92,6 +124,9 @@ impl ConsumerOptions {
         }
         if !is_free_to_roam && !matches!(self.start, Start::Beginning | Start::End) {
             return Err(Error::invalid("a group can start only at the beginning or the end"));
+        }
+        if !is_free_to_roam && self.period != Period::default() {
+            return Err(Error::invalid("a member of a group cannot leave out records by time"));
         }
         self.topics.first().ok_or_else(|| Error::invalid("a consumer needs a topic"))
     }

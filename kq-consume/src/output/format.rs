@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use kq_core::Record;
 use kq_core::cli::parse::{Bytes, unescape};
 
+use super::json;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
     /// The value and one byte. It is a case of its own for speed.
@@ -26,6 +28,7 @@ pub enum Piece {
     Millis,
     Time,
     Headers,
+    Json,
 }
 
 impl Format {
@@ -37,6 +40,11 @@ impl Format {
             (None, _) => Self::Template(value.into()),
             (Some(text), _) => Self::Template([[Piece::Key, Piece::Text(text)], value].concat()),
         }
+    }
+
+    /// A JSON object and `end`.
+    pub fn json(end: &[u8]) -> Self {
+        Self::Template(vec![Piece::Json, Piece::Text(end.into())])
     }
 
     /// Reads the text of `-f`.
@@ -106,11 +114,12 @@ impl Piece {
                     out.extend([comma, name, b"=", value.unwrap_or(b"NULL")].into_iter().flatten());
                 }
             }
+            Self::Json => json::write(record, out),
         }
     }
 }
 
-fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
+pub(super) fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 

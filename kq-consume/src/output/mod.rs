@@ -2,6 +2,7 @@
 //! and commits each record once it has been delivered.
 
 mod format;
+mod json;
 mod printer;
 mod stdout;
 

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use bstr::ByteVec;
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{RoundMode, SignedDuration, Span, SpanRelativeTo, Timestamp, TimestampRound, Unit};
 
 use crate::units::parse_size;
 use crate::{Error, Result, config};
@@ -29,6 +31,33 @@ pub fn duration(text: &str) -> Result<Duration> {
     let exact = |span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
     let duration = span.and_then(exact).and_then(|d: SignedDuration| d.try_into().ok());
     duration.ok_or_else(|| Error::invalid("expected a time such as 500ms, 90s, 2h, 7d or 1h30m"))
+}
+
+/// Reads RFC 3339, a local date with or without a time, `@EPOCH_SECONDS`, or a duration, meaning
+/// that long ago. Gives milliseconds since 1970.
+pub fn moment(text: &str) -> Result<i64> {
+    moment_from(text, Timestamp::now(), TimeZone::system()).ok_or_else(|| {
+        Error::invalid(
+            "expected a moment such as 2026-12-25, '2026-12-25 09:00', 2026-12-25T09:00:00Z, \
+             @1798189200, or 2h for that long ago",
+        )
+    })
+}
+
+fn moment_from(text: &str, now: Timestamp, zone: TimeZone) -> Option<i64> {
+    // A local time would parse with an offset too, and drop it, so the exact forms come first.
+    let moment = (text.parse().ok())
+        .or_else(|| from_epoch(text.strip_prefix('@')?))
+        .or_else(|| zone.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+        .or_else(|| now.checked_sub(duration(text).ok()?).ok())?;
+    // Upwards, so that whole milliseconds compare with it as they do with the moment itself.
+    let rounding = TimestampRound::new().smallest(Unit::Millisecond).mode(RoundMode::Ceil);
+    Some(moment.round(rounding).ok()?.as_millisecond())
+}
+
+fn from_epoch(seconds: &str) -> Option<Timestamp> {
+    let is_number = seconds.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
+    Timestamp::from_duration(format!("{seconds}s").parse().ok().filter(|_| is_number)?).ok()
 }
 
 pub fn partitions(text: &str) -> Result<u32> {
@@ -57,6 +86,33 @@ mod tests {
         }
         for text in ["", "5", "-1s", "1s ago", "1mo", "soon"] {
             assert!(duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_moment_is_exact_or_local_or_a_while_ago() {
+        const NINE: i64 = 1_798_189_200_000;
+        const HOUR: i64 = 3_600_000;
+        let now = Timestamp::from_millisecond(NINE).unwrap();
+        let moment = |text| moment_from(text, now, TimeZone::fixed(jiff::tz::offset(2)));
+        let moments = [
+            ("2026-12-25T09:00:00Z", NINE),
+            ("2026-12-25T09:00:00.0001Z", NINE + 1),
+            ("2026-12-25 10:00:00+01:00", NINE),
+            ("2026-12-25 11:00", NINE),
+            ("2026-12-25T11:00:00.250", NINE + 250),
+            ("2026-12-25", NINE - 11 * HOUR),
+            ("@1798189200", NINE),
+            ("@1798189200.5", NINE + 500),
+            ("@-1", -1000),
+            ("1h30m", NINE - 3 * HOUR / 2),
+            ("0", NINE),
+        ];
+        for (text, millis) in moments {
+            assert_eq!(moment(text), Some(millis), "{text}");
+        }
+        for text in ["", "@", "1798189200", "@1798189200000", "2026-02-30", "25/12/2026", "-1h"] {
+            assert_eq!(moment(text), None, "{text}");
         }
     }
 

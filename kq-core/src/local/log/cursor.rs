@@ -10,6 +10,7 @@ use crate::local::format::columns::Columns;
 use crate::local::format::head::Extent;
 use crate::local::sys::{Map, Open};
 use crate::offset::Position;
+use crate::subscription::Period;
 use crate::{Error, ErrorKind, Offset, PartitionId, Result};
 
 /// A cursor that only seeks maps little. Each further map is twice as large, up to its budget.
@@ -70,6 +71,18 @@ impl Cursor {
     /// The header of the batch that holds the next offset, unless the partition ends before that.
     pub(super) fn peek(&mut self, log: Log<'_>) -> Result<Option<BatchHeader>> {
         Ok(if self.next < log.extent.end { Some(self.find(log)?.1) } else { None })
+    }
+
+    /// Like `peek`, but first passes the batches outside `period`, without reading their bodies.
+    pub(super) fn skip_to(&mut self, period: Period, log: Log<'_>) -> Result<Option<BatchHeader>> {
+        loop {
+            match self.peek(log)? {
+                Some(header) if !period.overlaps(header.min_time, header.max_time) => {
+                    self.next = header.offsets().end;
+                }
+                found => return Ok(found),
+            }
+        }
     }
 
     /// Checks the batch that holds the next offset, and moves past it.

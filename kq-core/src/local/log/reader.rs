@@ -10,6 +10,7 @@ use super::cursor::Log;
 use super::{Batch, Cursor, HeadView, Topic};
 use crate::commit::Commit;
 use crate::offset::Sequence;
+use crate::subscription::Period;
 use crate::{Offset, PartitionId, Result, TopicName};
 
 /// How many bytes the maps of all partitions may hold together, and of any one.
@@ -44,6 +45,8 @@ struct Lane {
 pub struct Reader {
     pub topic: Topic,
     pub view: HeadView,
+    /// Records of other times are left out.
+    pub period: Period,
     /// Stripes from here on are not read yet.
     limit: Sequence,
     lanes: BTreeMap<PartitionId, Lane>,
@@ -64,6 +67,7 @@ impl Reader {
             limit: view.head.sequence,
             topic,
             view,
+            period: Period::default(),
             lanes: BTreeMap::new(),
             due: Vec::new(),
             waiting: BinaryHeap::new(),
@@ -164,8 +168,9 @@ impl Reader {
     }
 
     fn look_ahead(&mut self) -> Result<()> {
+        let period = self.period;
         while let Some(&partition) = self.due.last() {
-            match self.with_lane(partition, |lane, log| lane.cursor.peek(log))? {
+            match self.with_lane(partition, |lane, log| lane.cursor.skip_to(period, log))? {
                 Some(header) => self.waiting.push(Reverse((header.stripe, partition))),
                 None => self.at_end.push(partition),
             }
@@ -203,8 +208,13 @@ impl Reader {
         for (number, batch) in self.batches.iter().enumerate() {
             let done = &self.lanes[&batch.partition].done;
             let is_untouched = done.reach() <= batch.header.base;
+            let is_within = |time| self.period.holds(time);
+            let is_all_within =
+                is_within(batch.header.min_time) && is_within(batch.header.max_time);
             for (index, &place) in batch.columns.places().iter().enumerate() {
-                if is_untouched || !done.covers(batch.offset(index)) {
+                if (is_untouched || !done.covers(batch.offset(index)))
+                    && (is_all_within || is_within(batch.time(index)))
+                {
                     self.slots[usize::from(place)] =
                         Slot { batch: number as u16, index: index as u16 };
                     placed += 1;

@@ -21,6 +21,7 @@ impl Feed {
         let role = if options.group.is_some() { Role::Member } else { Role::Onlooker };
         let view = HeadView::current(&topic, role)?;
         let mut reader = Reader::new(topic, view);
+        reader.period = options.period;
         let count = reader.partitions();
         let all_of = (role == Role::Onlooker && options.partitions.is_empty()).then_some(count);
         for partition in PartitionId::all(all_of.unwrap_or(0)).chain(options.partitions.clone()) {
