@@ -1,5 +1,33 @@
-//! The harness of the end-to-end tests, which the benchmark shares.
+//! The harness of the end-to-end tests. The benchmark shares [`bin_dir`].
+//!
+//! ```text
+//! let kq = Kq::new();
+//! kq.sh("seq 5 | kq-produce t --partitions 3").ok();
+//! kq.sh("kq-consume t -n 2").prints("1\n2\n");
+//! kq.sh("kq-consume u").fails(1, "no topic");
+//!
+//! let follower = kq.spawn("kq-consume t -g g -F");
+//! follower.wait_for_lines(5);
+//! follower.stop(Signal::TERM).ok();
+//! assert_eq!(kq.lag("g"), 0);
+//! ```
 
+mod admin;
 mod binaries;
+mod child;
+mod command;
+mod compare;
+mod output;
+mod scratch;
+mod terminal;
+mod wait;
 
 pub use binaries::bin_dir;
+pub use child::Child;
+pub use command::Cmd;
+pub use compare::{assert_same, seq, sorted};
+pub use output::Output;
+pub use rustix::process::Signal;
+pub use scratch::Kq;
+pub use serde_json::{Value, json};
+pub use wait::{wait_for, wait_until};

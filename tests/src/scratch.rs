@@ -1,0 +1,79 @@
+//! A test's own folder and store, and the environment that its commands run in.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, iter};
+
+use tempfile::TempDir;
+
+use crate::{Child, Cmd, bin_dir};
+
+/// Commands run in its folder, with the tools on `PATH`, `KQ_STORE` set and no other settings.
+pub struct Kq {
+    dir: TempDir,
+}
+
+impl Kq {
+    #[expect(clippy::new_without_default, reason = "it makes a folder")]
+    pub fn new() -> Self {
+        Self { dir: TempDir::with_prefix("kq-test-").expect("a scratch folder") }
+    }
+
+    /// The store, as `--store` takes it. It does not exist until a topic is created.
+    pub fn store(&self) -> PathBuf {
+        self.path("store")
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    #[track_caller]
+    pub fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+        fs::write(self.path(name), bytes).expect("a scratch file can be written");
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: impl AsRef<Path>) -> Vec<u8> {
+        fs::read(self.path(name)).expect("the scratch file is there")
+    }
+
+    /// A shell script, which ends at the first command that fails.
+    pub fn sh(&self, script: impl AsRef<str>) -> Cmd {
+        let script = script.as_ref();
+        Cmd::new(script.into(), self.command(["sh", "-ec", script]))
+    }
+
+    /// A program and its arguments, with no shell between.
+    pub fn cmd(&self, argv: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Cmd {
+        let argv: Vec<_> = argv.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
+        Cmd::new(format!("{argv:?}"), self.command(argv))
+    }
+
+    /// One shell command, which takes the shell's place so that signals reach it.
+    pub fn exec(&self, line: impl AsRef<str>) -> Cmd {
+        self.sh(format!("exec {}", line.as_ref()))
+    }
+
+    /// Starts [`exec`](Self::exec) in the background.
+    pub fn spawn(&self, line: impl AsRef<str>) -> Child {
+        self.exec(line).spawn()
+    }
+
+    fn command(&self, argv: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let path = iter::once(bin_dir().to_owned()).chain(env::split_paths(&inherited));
+        let mut argv = argv.into_iter();
+        let mut command = Command::new(argv.next().expect("a program"));
+        command
+            .args(argv)
+            .current_dir(self.dir.path())
+            .env_clear()
+            .env("PATH", env::join_paths(path).expect("no colon in the tools' folder"))
+            .env("HOME", self.path("home"))
+            .env("KQ_STORE", self.store())
+            .env("TZ", "UTC0");
+        command
+    }
+}

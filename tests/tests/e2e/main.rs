@@ -1,0 +1,3 @@
+//! The tools, end to end. One binary links once, and runs every test in parallel.
+
+mod groups;
