@@ -1,0 +1,71 @@
+//! One row's scratch folder, and the commands that run in it.
+
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, iter};
+
+use tempfile::TempDir;
+
+use crate::Result;
+use crate::process::Process;
+
+/// Its commands find the input in `in` and the tools on their `PATH`. `$KQ_STORE` is `store`,
+/// `$RECORDS` is the number of lines in `in`, and `$ROUND` counts from 0, which is the warm-up.
+pub struct Lab {
+    dir: TempDir,
+    search_path: Vec<PathBuf>,
+    pub records: u32,
+    pub round: Cell<u32>,
+}
+
+impl Lab {
+    pub fn new(parent: &Path, input: &Path, records: u32) -> Result<Self> {
+        let dir = tempfile::tempdir_in(path::absolute(parent)?)?;
+        fs::hard_link(input, dir.path().join("in"))?;
+        let (tools, others) = (kq_tests::bin_dir().into(), env::var_os("PATH").unwrap_or_default());
+        let search_path = iter::once(tools).chain(env::split_paths(&others)).collect();
+        Ok(Self { dir, search_path, records, round: Cell::new(0) })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// A program and its arguments, split at spaces. The search for it is done here, before any timing.
+    pub fn command(&self, words: &str) -> Result<Command> {
+        let mut words = words.split(' ');
+        let name = words.next().unwrap_or_default();
+        let program = self.search_path.iter().map(|dir| dir.join(name)).find(|path| path.is_file());
+        let mut command = Command::new(program.ok_or(format!("{name} is not installed"))?);
+        // Cargo sets LD_LIBRARY_PATH, which would slow the start of every process.
+        command.env_clear().env("PATH", env::join_paths(&self.search_path)?);
+        command.env("KQ_STORE", self.path("store")).env("RECORDS", self.records.to_string());
+        command.env("ROUND", self.round.get().to_string());
+        command.args(words).current_dir(&self.dir).stdin(Stdio::null());
+        Ok(command)
+    }
+
+    /// A script that stops at the first command that fails.
+    pub fn shell(&self, script: &str) -> Result<Command> {
+        let mut command = self.command("sh -ec")?;
+        command.arg(script);
+        Ok(command)
+    }
+
+    /// Runs a script that must succeed, and returns what it printed.
+    pub fn sh(&self, script: &str) -> Result<String> {
+        Ok(Process::start(self.shell(script)?)?.finish()?.printed)
+    }
+
+    /// Waits for the disk, so that no run pays for what the last one wrote or deleted.
+    pub fn quiet_disk(&self) -> Result {
+        Ok(rustix::fs::syncfs(File::open(&self.dir)?)?)
+    }
+
+    /// The bytes that the store takes on the disk.
+    pub fn store_size(&self) -> Result<u64> {
+        Ok(self.sh("du -sB1 store | cut -f1")?.trim().parse()?)
+    }
+}

@@ -1,0 +1,98 @@
+//! A child process, with its output and its peak memory.
+
+use std::io::{self, BufRead, BufReader, PipeReader, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+
+use crate::Result;
+
+/// It is killed if it is dropped before its end.
+pub struct Process {
+    pid: Pid,
+    words: String,
+    /// Its stdout and stderr, in one pipe, as under cron.
+    output: BufReader<PipeReader>,
+    has_ended: bool,
+}
+
+pub struct Finished {
+    pub printed: String,
+    /// The most bytes resident in it, or in any one descendant that it waited for.
+    ///
+    /// Linux starts a child's figure at its parent's own peak. That is why the benchmark holds no
+    /// data, and leaves even the comparing of outputs to other programs.
+    pub memory: u64,
+}
+
+impl Process {
+    pub fn start(mut command: Command) -> Result<Self> {
+        let (output, input) = io::pipe()?;
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let words = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        let child = command.stdout(input.try_clone()?).stderr(input).spawn()?;
+        let (pid, output) = (Pid::from_child(&child), BufReader::new(output));
+        Ok(Self { pid, words, output, has_ended: false })
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result {
+        Ok(kill_process(self.pid, signal)?)
+    }
+
+    /// Stops it, and waits until it has stopped.
+    pub fn freeze(&self) -> Result {
+        self.signal(Signal::STOP)?;
+        waitpid(Some(self.pid), WaitOptions::UNTRACED)?;
+        Ok(())
+    }
+
+    /// Waits for the next line, which must be this one.
+    pub fn expect_line(&mut self, expected: &str) -> Result {
+        let patience = Timespec::try_from(Duration::from_secs(10))?;
+        let mut line = String::new();
+        if !self.output.buffer().is_empty()
+            || poll(&mut [PollFd::new(self.output.get_ref(), PollFlags::IN)], Some(&patience))? > 0
+        {
+            self.output.read_line(&mut line)?;
+        }
+        if line.strip_suffix('\n') != Some(expected) {
+            return Err(format!("`{}` printed {line:?}, not {expected:?}", self.words).into());
+        }
+        Ok(())
+    }
+
+    /// Waits for its end, which must be a success.
+    pub fn finish(mut self) -> Result<Finished> {
+        let mut printed = String::new();
+        self.output.read_to_string(&mut printed)?;
+        let (status, memory) = wait4(self.pid)?;
+        self.has_ended = true;
+        if !status.success() {
+            return Err(format!("`{}` failed ({status}) {}", self.words, printed.trim()).into());
+        }
+        Ok(Finished { printed, memory })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if !self.has_ended {
+            let _ = self.signal(Signal::KILL);
+            let _ = wait4(self.pid);
+        }
+    }
+}
+
+#[allow(unsafe_code)]
+fn wait4(pid: Pid) -> io::Result<(ExitStatus, u64)> {
+    // SAFETY: `rusage` is plain numbers, for which zero is valid.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to values that outlive the call.
+    match unsafe { libc::wait4(pid.as_raw_pid(), &raw mut status, 0, &raw mut usage) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024)),
+    }
+}

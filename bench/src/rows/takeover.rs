@@ -1,0 +1,64 @@
+//! How long a killed member's partition goes unread.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use crate::Result;
+use crate::lab::Lab;
+use crate::process::Process;
+use crate::row::{Row, Sample, Side};
+
+/// A follower looks around often just after a change. That would flatter it, so it gets time to doze.
+const DOZE: Duration = Duration::from_millis(1200);
+
+pub fn rows() -> Vec<Row> {
+    vec![Row::new("takeover", Takeover).goal(50.0)]
+}
+
+struct Takeover;
+
+impl Side for Takeover {
+    fn describe(&self) -> &str {
+        "from SIGKILL of one follower until the other prints its record"
+    }
+
+    fn sample(&self, lab: &Lab) -> Result<Sample> {
+        lab.sh("rm -rf store; kq-produce t --partitions 2 -p 0 -m first")?;
+        let follower = || Process::start(lab.command("kq-consume t -g g -F")?);
+        let mut survivor = follower()?;
+        survivor.expect_line("first")?;
+
+        // The member that joins second gets partition 1.
+        let mut victim = follower()?;
+        wait_until(lab, "test $(kq-admin group describe g | grep -c ' t:[01]$') = 2")?;
+        lab.sh("kq-produce t -p 1 -m second")?;
+        victim.expect_line("second")?;
+        wait_until(lab, r#"kq-admin group list --json | grep -q '"lag":0[,}]'"#)?;
+
+        // Frozen, it keeps the partition and leaves the next record unread.
+        victim.freeze()?;
+        lab.sh("kq-produce t -p 1 -m third")?;
+        thread::sleep(DOZE);
+        lab.sh(r#"kq-admin group list --json | grep -q '"lag":1[,}]'"#)?;
+
+        let began = Instant::now();
+        victim.signal(Signal::KILL)?;
+        survivor.expect_line("third")?;
+        let time = began.elapsed();
+
+        survivor.signal(Signal::TERM)?;
+        Ok(Sample { time, memory: survivor.finish()?.memory })
+    }
+}
+
+fn wait_until(lab: &Lab, script: &str) -> Result {
+    let began = Instant::now();
+    loop {
+        match lab.sh(script) {
+            Err(_) if began.elapsed() < Duration::from_secs(10) => {}
+            outcome => return outcome.map(drop),
+        }
+    }
+}
