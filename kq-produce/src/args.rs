@@ -2,11 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Common, Tool};
 use kq_core::{PartitionId, TopicName};
+
+use crate::cut::FieldPath;
 
 const EXAMPLES: &str = r"Examples:
   # Five records, spread over a new topic's three partitions
@@ -17,6 +20,12 @@ const EXAMPLES: &str = r"Examples:
 
   # Lines of KEY<TAB>VALUE
   kq-produce orders -K '\t' export.tsv
+
+  # JSON keyed by a field, with bad records set aside
+  kq-produce orders --key-field customer.id --rejects bad.jsonl orders.jsonl
+
+  # A copy of a topic, with its keys, headers and times
+  kq-consume orders -J | kq-produce orders-copy -i envelope
 
   # A log, line by line as it grows
   tail -F app.log | kq-produce app-log";
@@ -41,7 +50,7 @@ pub struct Args {
 
     /// One record, in place of input (repeatable)
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
-    #[arg(conflicts_with_all = ["files", "delimiter"])]
+    #[arg(conflicts_with_all = ["files", "delimiter", "nul"])]
     pub message: Vec<OsString>,
 
     /// The key of every record
@@ -57,9 +66,24 @@ pub struct Args {
     #[arg(value_parser = parse::separator)]
     pub key_delimiter: Option<Bytes>,
 
+    /// The key is this field of a JSON record, such as customer.id
+    ///
+    /// It is a string's content, or a number exactly as written. Anything else, or no such field,
+    /// is a bad record. \. is a dot within a name. Implies -i json, unless -i json-array is given.
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["key", "key_delimiter"])]
+    pub key_field: Option<FieldPath>,
+
     /// A header for every record (repeatable)
     #[arg(short = 'H', long, value_name = "NAME=VALUE")]
     pub header: Vec<OsString>,
+
+    /// Store an empty value as null
+    #[arg(short = 'Z', long, hide_short_help = true)]
+    pub empty_as_null: bool,
+
+    /// lines, json, json-array, envelope or whole
+    #[arg(short, long, value_name = "FORMAT", long_help = "What one record is [default: lines]")]
+    pub input: Option<Format>,
 
     /// Records end at SEP, and all other bytes are kept
     ///
@@ -69,13 +93,42 @@ pub struct Args {
     #[arg(value_parser = parse::separator)]
     pub delimiter: Option<Bytes>,
 
+    /// Records end at NUL, as from find -print0
+    #[arg(short = '0', conflicts_with = "delimiter", hide_short_help = true)]
+    pub nul: bool,
+
+    /// Append bad records to FILE, and go on
+    ///
+    /// They are written as they came, and counted on stderr. Without it, the first bad record ends
+    /// the run, and all before it are stored. Broken syntax in a JSON array ends it either way.
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub rejects: Option<PathBuf>,
+
     /// Send everything to this partition
-    #[arg(short, long, value_name = "N", conflicts_with = "partitioner")]
+    #[arg(short, long, value_name = "N", group = "route")]
     pub partition: Option<PartitionId>,
 
+    /// With -i envelope: send each record to the partition that it names
+    #[arg(long, group = "route", hide_short_help = true)]
+    pub keep_partition: bool,
+
     /// Where records without a key go [default: round-robin]
-    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    #[arg(long, value_name = "NAME", group = "route", hide_short_help = true)]
     pub partitioner: Option<Partitioner>,
+
+    /// Have a command choose every record's partition
+    ///
+    /// It is started once, by sh -c, with the partition count in $KQ_PARTITIONS. It reads a line of
+    /// KEY<TAB>VALUE for each record, with tabs, newlines and backslashes escaped, and prints a line
+    /// with a partition's number for each. It may buffer them: a record is stored once its line has
+    /// come.
+    #[arg(long, value_name = "CMD", group = "route", hide_short_help = true)]
+    pub partitioner_cmd: Option<OsString>,
+
+    /// Fail if that command is waited for this long, and does not read, print or end [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration, hide_short_help = true)]
+    #[arg(requires = "partitioner_cmd")]
+    pub partitioner_timeout: Option<Duration>,
 
     /// Partitions, if the topic is new [default: 1]
     #[arg(long, value_name = "N", value_parser = parse::partitions)]
@@ -91,6 +144,20 @@ pub struct Args {
 
     #[command(flatten)]
     pub common: Common,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    /// A line of text, however it was saved
+    Lines,
+    /// A JSON value, one a line or pretty-printed; it is checked, and stored on one line
+    Json,
+    /// An element of a JSON array, treated in the same way
+    JsonArray,
+    /// A record as kq-consume -J or kcat -J prints it, with its key, headers and time
+    Envelope,
+    /// A whole file, byte for byte
+    Whole,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

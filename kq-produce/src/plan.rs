@@ -2,13 +2,16 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use kq_core::cli::Failure;
 use kq_core::cli::parse::Bytes;
 use kq_core::{PartitionId, Partitioner, Store, TopicName};
 
 use crate::args::{self, Args};
-use crate::input::{Format, Input};
+use crate::cut::Format;
+use crate::input::Input;
 
 pub struct Plan {
     pub store: Store,
@@ -20,28 +23,35 @@ pub struct Plan {
     pub format: Format,
     pub key: Key,
     pub headers: Vec<(Vec<u8>, Vec<u8>)>,
+    pub nulls_empty: bool,
     pub partition: Option<PartitionId>,
+    pub keeps_partition: bool,
     pub partitioner: Partitioner,
+    pub partitioner_command: Option<OsString>,
+    pub partitioner_timeout: Duration,
+    pub rejects: Option<PathBuf>,
     pub prints_offsets: bool,
     pub is_quiet: bool,
 }
 
 /// Where a record's key comes from.
 pub enum Key {
-    None,
+    /// From its format, if that has keys.
+    Own,
     Fixed(Vec<u8>),
     Before(Bytes),
 }
 
 impl Plan {
     pub fn new(args: Args) -> Result<Self, Failure> {
+        let format = format(&args)?;
         let inputs = match (args.message, args.files) {
             (messages, files) if messages.is_empty() && files.is_empty() => vec![Input::Stdin],
             (messages, files) if messages.is_empty() => {
                 files.into_iter().map(Input::file).collect()
             }
             (messages, _) => {
-                vec![Input::Messages(messages.into_iter().map(OsString::into_vec).collect())]
+                (1..).zip(messages).map(|(n, text)| Input::Message(n, text.into_vec())).collect()
             }
         };
         Ok(Self {
@@ -50,22 +60,51 @@ impl Plan {
             partitions: args.partitions,
             may_create: !args.no_create,
             inputs,
-            format: args.delimiter.map_or(Format::Lines, Format::Delimited),
+            format,
             key: match (args.key, args.key_delimiter) {
                 (Some(key), _) => Key::Fixed(key.into_vec()),
                 (None, Some(separator)) => Key::Before(separator),
-                (None, None) => Key::None,
+                (None, None) => Key::Own,
             },
             headers: args.header.into_iter().map(header).collect::<Result<_, _>>()?,
+            nulls_empty: args.empty_as_null,
             partition: args.partition,
+            keeps_partition: args.keep_partition,
             partitioner: match args.partitioner {
                 None | Some(args::Partitioner::RoundRobin) => Partitioner::RoundRobin,
                 Some(args::Partitioner::Random) => Partitioner::Random,
                 Some(args::Partitioner::Sticky) => Partitioner::Sticky,
             },
+            partitioner_command: args.partitioner_cmd,
+            partitioner_timeout: args.partitioner_timeout.unwrap_or(Duration::from_secs(10)),
+            rejects: args.rejects,
             prints_offsets: args.print_offsets,
             is_quiet: args.common.quiet,
         })
+    }
+}
+
+fn format(args: &Args) -> Result<Format, Failure> {
+    use args::Format::{Envelope, Json, JsonArray, Lines, Whole};
+
+    let field = args.key_field.clone();
+    let named = args.input.unwrap_or(if field.is_some() { Json } else { Lines });
+    let delimiter = args.delimiter.clone().or_else(|| args.nul.then(|| [0].into()));
+    let needs = [
+        (field.is_some(), &[Json, JsonArray][..], "--key-field needs -i json or -i json-array"),
+        (args.keep_partition, &[Envelope], "--keep-partition needs -i envelope"),
+        (delimiter.is_some(), &[Lines], "-D and -0 need -i lines"),
+        (args.key_delimiter.is_some(), &[Lines, Whole], "-K needs -i lines or -i whole"),
+    ];
+    match needs.iter().find(|(is_given, formats, _)| *is_given && !formats.contains(&named)) {
+        Some((.., mistake)) => Err(Failure::usage(mistake)),
+        None => Ok(match named {
+            Lines => delimiter.map_or(Format::Lines, Format::Delimited),
+            Json => Format::Json(field),
+            JsonArray => Format::JsonArray(field),
+            Envelope => Format::Envelopes,
+            Whole => Format::Whole,
+        }),
     }
 }
 

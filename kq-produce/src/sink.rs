@@ -1,96 +1,193 @@
-//! Makes records of what the inputs were cut into, and hands them to the producer.
+//! Makes records of what the inputs were cut into. Good ones go to the outlet, by way of the
+//! partitioner command if there is one, and bad ones to the rejects.
 
-use std::io::{self, BufWriter, Write};
+use std::borrow::Cow;
+use std::os::fd::BorrowedFd;
 
-use kq_core::cli::{Failure, Size};
-use kq_core::{ErrorKind, Header, NewRecord, Producer};
+use kq_core::cli::{Size, plural};
+use kq_core::{Header, PartitionId};
 use memchr::memmem;
 
+use crate::cut::{FieldPath, Flaw, Format};
+use crate::draft::Draft;
+use crate::envelope::Envelope;
 use crate::halt::Halt;
 use crate::input::Place;
+use crate::outlet::Outlet;
+use crate::partitioner::Partitioner;
 use crate::plan::{Key, Plan};
+use crate::rejects::Rejects;
 
-/// Offsets wait in memory until their records are safe, so that is made to be often.
-const MAX_UNPRINTED: u32 = 1 << 18;
+const ARRAY_ADVICE: &str = "to make a record of each element of an array, use -i json-array";
 
 pub struct Sink<'a> {
     plan: &'a Plan,
-    headers: &'a [Header<'a>],
+    /// What every record has in common.
+    common: Draft<'a>,
     key_separator: Option<memmem::Finder<'a>>,
-    producer: Producer,
-    unprinted: u32,
+    limit: usize,
+    pub rejects: Option<Rejects<'a>>,
+    partitioner: Option<Partitioner>,
+    pub outlet: Outlet,
+}
+
+/// Why a text has not become a record.
+enum Refusal {
+    Bad(Flaw),
+    Halt(Halt),
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self::Bad(Flaw::Other(why))
+    }
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(plan: &'a Plan, headers: &'a [Header<'a>], producer: Producer) -> Self {
-        let key_separator = match &plan.key {
-            Key::Before(separator) => Some(memmem::Finder::new(separator)),
-            _ => None,
+    pub fn new(
+        plan: &'a Plan,
+        headers: &'a [Header<'a>],
+        rejects: Option<Rejects<'a>>,
+        partitioner: Option<Partitioner>,
+        outlet: Outlet,
+    ) -> Self {
+        let (key, key_separator) = match &plan.key {
+            Key::Own => (None, None),
+            Key::Fixed(key) => (Some(&key[..]), None),
+            Key::Before(separator) => (None, Some(memmem::Finder::new(separator))),
         };
-        Self { plan, headers, key_separator, producer, unprinted: 0 }
-    }
-
-    pub fn producer(&self) -> &Producer {
-        &self.producer
+        let common = Draft { key, headers, partition: plan.partition, ..Draft::default() };
+        let limit = outlet.producer().settings().max_record_size as usize;
+        Self { plan, common, key_separator, limit, rejects, partitioner, outlet }
     }
 
     /// Text longer than this cannot be a record, so need not be read to its end.
     pub fn longest_text(&self) -> usize {
-        let separator = self.key_separator.as_ref().map_or(0, |finder| finder.needle().len());
-        self.producer.settings().max_record_size as usize + separator
+        self.limit + self.key_separator.as_ref().map_or(0, |finder| finder.needle().len())
+    }
+
+    /// Returns false for a bad record that is to be set aside.
+    #[inline]
+    pub fn push(&mut self, text: &[u8], field: Option<&[u8]>, at: Place<'_>) -> Result<bool, Halt> {
+        let plan = self.plan;
+        let sent = match &plan.format {
+            Format::Json(Some(path)) | Format::JsonArray(Some(path)) => {
+                self.send_by_field(text, path, field)
+            }
+            Format::Envelopes => self.send_envelope(text),
+            _ => self.send_text(text),
+        };
+        match sent {
+            Ok(()) => Ok(true),
+            Err(Refusal::Bad(flaw)) => self.refuse(flaw, at).map(|()| false),
+            Err(Refusal::Halt(halt)) => Err(halt),
+        }
     }
 
     #[inline]
-    pub fn push(&mut self, text: &[u8], place: Place<'_>) -> Result<(), Halt> {
-        let mut record = NewRecord::new(text);
+    fn send_text(&mut self, text: &[u8]) -> Result<(), Refusal> {
+        let mut draft = Draft { value: Some(text), ..self.common };
         if let Some(finder) = &self.key_separator {
             let Some(at) = finder.find(text) else {
                 let separator = String::from_utf8_lossy(finder.needle());
-                return Err(place.refuse(format!("there is no '{separator}' to end the key")));
+                return Err(format!("there is no '{separator}' to end the key").into());
             };
-            record = NewRecord::new(&text[at + finder.needle().len()..]).key(&text[..at]);
-        } else if let Key::Fixed(key) = &self.plan.key {
-            record = record.key(key);
+            draft.key = Some(&text[..at]);
+            draft.value = Some(&text[at + finder.needle().len()..]);
         }
-        if let Some(partition) = self.plan.partition {
-            record = record.partition(partition);
-        }
-        match self.producer.append(record.headers(self.headers)) {
-            Ok(()) => {}
-            Err(error) if error.kind() == ErrorKind::TooLarge => return Err(self.too_large(place)),
-            Err(error) => return Err(error.into()),
-        }
-        self.unprinted += u32::from(self.plan.prints_offsets);
-        if self.unprinted < MAX_UNPRINTED { Ok(()) } else { self.flush() }
+        self.send(draft)
     }
 
+    #[inline]
+    fn send_by_field(
+        &mut self,
+        text: &[u8],
+        path: &FieldPath,
+        field: Option<&[u8]>,
+    ) -> Result<(), Refusal> {
+        let key = FieldPath::key(field).map_err(|why| match (text, &self.plan.format) {
+            ([b'[', ..], Format::Json(_)) => format!("there is no field '{path}'; {ARRAY_ADVICE}"),
+            _ => format!("the key's field '{path}' {why}"),
+        })?;
+        self.send(Draft { key: Some(&key), value: Some(text), ..self.common })
+    }
+
+    fn send_envelope(&mut self, text: &[u8]) -> Result<(), Refusal> {
+        let Envelope { key, payload, headers, timestamp, partition } = Envelope::parse(text)?;
+        let own = headers.iter().map(|(name, value)| (Cow::as_ref(name), value.as_deref()));
+        let headers: Vec<_> = own.chain(self.common.headers.iter().copied()).collect();
+        let partition = match self.plan.keeps_partition {
+            true => Some(self.existing(partition)?),
+            false => self.common.partition,
+        };
+        let (key, value) = (self.common.key.or(key.as_deref()), payload.as_deref());
+        self.send(Draft { key, value, headers: &headers, timestamp, partition })
+    }
+
+    fn existing(&self, partition: Option<i64>) -> Result<PartitionId, String> {
+        let number = partition.ok_or("the envelope has no 'partition' to keep")?;
+        let count = self.outlet.producer().partitions();
+        let existing = u32::try_from(number).ok().filter(|&number| number < count);
+        existing.and_then(|number| PartitionId::new(number).ok()).ok_or_else(|| {
+            let (topic, count) = (&self.plan.topic, plural(count, "partition"));
+            format!("no partition {number} to keep: topic '{topic}' has {count}, numbered from 0")
+        })
+    }
+
+    #[inline]
+    fn send(&mut self, mut draft: Draft<'_>) -> Result<(), Refusal> {
+        if self.plan.nulls_empty {
+            draft.value = draft.value.filter(|value| !value.is_empty());
+        }
+        let record = draft.record();
+        if record.size() > self.limit {
+            return Err(Refusal::Bad(Flaw::TooLarge { is_array: false }));
+        }
+        match &mut self.partitioner {
+            Some(partitioner) => partitioner.ask(&draft, &mut self.outlet),
+            None => self.outlet.append(record),
+        }
+        .map_err(Refusal::Halt)
+    }
+
+    /// Fails, unless bad records are set aside.
     #[cold]
-    pub fn too_large(&self, place: Place<'_>) -> Halt {
-        let (topic, limit) = (&self.plan.topic, Size(self.producer.settings().max_record_size));
-        place.refuse(format!(
-            "the record is over the {limit} limit of topic '{topic}'; split it, or give the topic \
-             a larger --max-record-size"
-        ))
-    }
-
-    /// Makes every record so far safe.
-    pub fn flush(&mut self) -> Result<(), Halt> {
-        let flushed = self.producer.flush();
-        let printed = self.print_offsets();
-        flushed.map_err(Halt::from).and(printed)
-    }
-
-    /// Prints the offsets of the records that have become safe.
-    pub fn print_offsets(&mut self) -> Result<(), Halt> {
-        let receipts = self.producer.take_receipts();
-        if receipts.is_empty() {
-            return Ok(());
+    pub fn refuse(&mut self, flaw: Flaw, place: Place<'_>) -> Result<(), Halt> {
+        let complaint = self.complaint(flaw, place);
+        match &mut self.rejects {
+            Some(rejects) => rejects.begin(complaint),
+            None => return Err(Halt::failed(complaint)),
         }
-        self.unprinted = self.unprinted.saturating_sub(receipts.len() as u32);
-        let mut out = BufWriter::new(io::stdout().lock());
-        let mut lines = receipts.iter().map(|r| format!("{}\t{}\n", r.partition, r.offset));
-        // Line by line, so that no write ends in the middle of one, where a kill could leave it.
-        let printed = lines.try_for_each(|line| out.write_all(line.as_bytes()));
-        Failure::of_printing(printed.and_then(|()| out.flush())).map_err(Halt::Failed)
+        Ok(())
+    }
+
+    pub fn complaint(&self, flaw: Flaw, place: Place<'_>) -> String {
+        let advice = match flaw {
+            Flaw::Other(why) => return format!("{place}: {why}"),
+            Flaw::TooLarge { is_array: true } => ARRAY_ADVICE,
+            Flaw::TooLarge { .. } => "split it, or give the topic a larger --max-record-size",
+        };
+        let (topic, limit) = (&self.plan.topic, Size(self.limit as u64));
+        format!("{place}: the record is over the {limit} limit of topic '{topic}'; {advice}")
+    }
+
+    /// A descriptor that is readable once a flush may store more, with no more input.
+    pub fn news(&self) -> Option<BorrowedFd<'_>> {
+        self.partitioner.as_ref().and_then(Partitioner::answers)
+    }
+
+    /// Makes every record so far safe, but for those whose partition is still to be told.
+    pub fn flush(&mut self) -> Result<(), Halt> {
+        if let Some(partitioner) = &mut self.partitioner {
+            partitioner.catch_up(&mut self.outlet)?;
+        }
+        let set_aside = self.rejects.as_mut().map_or(Ok(()), Rejects::sync);
+        self.outlet.flush().and(set_aside)
+    }
+
+    /// Makes every record safe, at the end of the input.
+    pub fn finish(&mut self) -> Result<(), Halt> {
+        let told = self.partitioner.take().map_or(Ok(()), |it| it.finish(&mut self.outlet));
+        self.flush().and(told)
     }
 }

@@ -1,22 +1,22 @@
-//! Inputs: a `source` of bytes, seen through a `window`, and cut into records by its format.
+//! Inputs: each is a `source` of bytes, which its format cuts up for an `intake`.
 
-mod delimited;
+mod intake;
 mod source;
-mod window;
 
 use std::cell::RefCell;
-use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use kq_core::cli::parse::Bytes;
 use kq_core::cli::{Failure, Progress, Stop};
 use rustix::fs::{Access, OFlags};
 
+use self::intake::Intake;
+pub use self::intake::Place;
 use self::source::Source;
+use crate::cut::{Flaw, Format, Spot, Taker};
 use crate::halt::Halt;
 use crate::sink::Sink;
 
@@ -24,14 +24,8 @@ use crate::sink::Sink;
 pub enum Input {
     Stdin,
     File(PathBuf),
-    Messages(Vec<Vec<u8>>),
-}
-
-pub enum Format {
-    /// Text, however it was saved.
-    Lines,
-    /// Bytes.
-    Delimited(Bytes),
+    /// The text of a `-m`, and which of them it is.
+    Message(usize, Vec<u8>),
 }
 
 /// What reading an input works with. The sink is shared since a source flushes it before it waits.
@@ -40,21 +34,6 @@ pub struct Context<'a, 'p> {
     pub sink: &'a RefCell<Sink<'p>>,
     pub stop: Stop,
     pub progress: &'a Progress,
-}
-
-/// Where in the input a record is.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    input: &'a str,
-    unit: &'static str,
-    number: u64,
-}
-
-impl Place<'_> {
-    #[cold]
-    pub fn refuse(self, why: impl Display) -> Halt {
-        Halt::failed(format!("{}, {} {}: {why}", self.input, self.unit, self.number))
-    }
 }
 
 impl Input {
@@ -66,25 +45,25 @@ impl Input {
         match self {
             Self::Stdin => "stdin".into(),
             Self::File(path) => path.display().to_string(),
-            Self::Messages(_) => "-m".into(),
+            Self::Message(number, _) => format!("-m, message {number}"),
         }
     }
 
-    /// Checks that the input can be read, and gives its size if it has one.
-    pub fn size(&self) -> Result<Option<u64>, Failure> {
+    /// Checks that the input can be read, and describes its file if it has one.
+    pub fn check(&self) -> Result<Option<Metadata>, Failure> {
         let found = match self {
-            Self::Messages(_) => return Ok(None),
+            Self::Message(..) => return Ok(None),
             Self::Stdin => self.open().and_then(|stdin| stdin.metadata()),
             // Not opened, which would wake the writer of a named pipe.
             Self::File(path) => rustix::fs::access(path, Access::READ_OK)
                 .map_err(io::Error::from)
                 .and_then(|()| fs::metadata(path)),
         };
-        let size = found.and_then(|found| match found.is_dir() {
+        let found = found.and_then(|found| match found.is_dir() {
             true => Err(io::ErrorKind::IsADirectory.into()),
-            false => Ok(found.is_file().then_some(found.len())),
+            false => Ok(Some(found)),
         });
-        size.map_err(|error| Failure::new(format!("cannot read {}: {error}", self.name())))
+        found.map_err(|error| Failure::new(format!("cannot read {}: {error}", self.name())))
     }
 
     fn open(&self) -> io::Result<File> {
@@ -99,18 +78,34 @@ impl Input {
 
     /// Gives all the input's records to the sink.
     pub fn feed(&self, format: &Format, context: Context<'_, '_>) -> Result<(), Halt> {
-        let input = &self.name();
-        if let Self::Messages(messages) = self {
-            let place = |number| Place { input, unit: "message", number };
-            let mut sink = context.sink.borrow_mut();
-            return messages.iter().zip(1..).try_for_each(|(text, n)| sink.push(text, place(n)));
-        }
-        let failed = |error| Halt::of_reading(input, error);
-        let source = self.open().and_then(|file| Source::new(file, context)).map_err(failed)?;
-        let reader: Box<dyn Read> = match format {
-            Format::Lines => source.into_text().map_err(failed)?,
-            Format::Delimited(_) => Box::new(source),
+        let (input, limit) = (&self.name(), context.sink.borrow().longest_text());
+        let intake = &mut Intake { input, sink: context.sink };
+        let fed = match self {
+            Self::Message(_, text) => feed_message(text, format, limit, intake),
+            _ => self.open().and_then(|file| Source::new(file, context)).and_then(|source| {
+                let reader = if format.is_text() { source.into_text()? } else { Box::new(source) };
+                format.cut(reader, limit, intake)
+            }),
         };
-        delimited::cut(reader, format, input, context.sink)
+        fed.map_err(|error| Halt::of_reading(input, error))
     }
+}
+
+/// A message is one record as it stands, unless it has to be read as JSON.
+fn feed_message(
+    text: &[u8],
+    format: &Format,
+    limit: usize,
+    intake: &mut Intake<'_, '_>,
+) -> io::Result<()> {
+    if matches!(format, Format::Lines | Format::Whole) {
+        if intake.take(text, None, Spot::Whole)? {
+            return Ok(());
+        }
+    } else if text.trim_ascii().is_empty() {
+        intake.refuse(Flaw::Other("there is no JSON in it".into()), Spot::Whole)?;
+    } else {
+        return format.cut(Box::new(text) as Box<dyn Read>, limit, intake);
+    }
+    intake.set_aside(&[text, b"\n"].concat(), true)
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -49,12 +50,13 @@ impl<'a, 'p> Source<'a, 'p> {
         ))
     }
 
-    /// Whether a read would return at once. With no `time`, it waits for that or for a signal.
+    /// Whether a read would return at once. With no `time`, it waits for that, for a signal, or
+    /// for the sink to have more to store.
     fn is_ready(&self, time: Option<Duration>) -> io::Result<bool> {
-        let mut fds = [
-            PollFd::new(&self.file, PollFlags::IN),
-            PollFd::new(&self.context.stop, PollFlags::IN),
-        ];
+        let sink = self.context.sink.borrow();
+        let news = sink.news().filter(|_| time.is_none()).unwrap_or(self.file.as_fd());
+        let mut fds = [self.file.as_fd(), self.context.stop.as_fd(), news]
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         let time = time.and_then(|time| Timespec::try_from(time).ok());
         match poll(&mut fds, time.as_ref()) {
             Ok(_) | Err(Errno::INTR) => Ok(!fds[0].revents().is_empty()),
@@ -76,7 +78,7 @@ impl<'a, 'p> Source<'a, 'p> {
 
 impl Read for Source<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.context.sink.borrow_mut().print_offsets().map_err(io::Error::other)?;
+        self.context.sink.borrow_mut().outlet.print_offsets().map_err(io::Error::other)?;
         loop {
             let is_ready = self.is_regular || self.wait()?;
             let read = is_ready.then(|| self.file.read(buffer));

@@ -10,14 +10,17 @@ pub struct Window<R> {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// A terminal would wait for more after Ctrl-D, if it were read again.
+    has_ended: bool,
 }
 
 impl<R: Read> Window<R> {
     pub fn new(reader: R) -> Self {
-        Self { reader, buffer: vec![0; SIZE], start: 0, end: 0 }
+        Self { reader, buffer: vec![0; SIZE], start: 0, end: 0, has_ended: false }
     }
 
     /// What has been read and not consumed.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
     }
@@ -28,6 +31,9 @@ impl<R: Read> Window<R> {
 
     /// Reads more, and returns false at the end of the input.
     pub fn fill(&mut self) -> io::Result<bool> {
+        if self.has_ended {
+            return Ok(false);
+        }
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
@@ -39,7 +45,7 @@ impl<R: Read> Window<R> {
         }
         let room = self.end..self.buffer.len().min(self.end + SIZE);
         let count = self.reader.read(&mut self.buffer[room])?;
-        self.end += count;
+        (self.end, self.has_ended) = (self.end + count, count == 0);
         Ok(count > 0)
     }
 }

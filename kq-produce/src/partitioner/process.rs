@@ -1,0 +1,109 @@
+//! The running command, and the two pipes to it. Neither is ever waited for alone.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use kq_core::cli::Stop;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, ioctl_fionbio};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+/// How long a silent command is waited for after a signal.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Dropping it kills the command, and whatever that has started, unless it has ended.
+pub struct Process {
+    child: Child,
+    status: Option<ExitStatus>,
+    timeout: Duration,
+    stop: Stop,
+}
+
+impl Process {
+    pub fn start(script: &OsStr, count: u32, timeout: Duration, stop: Stop) -> io::Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.arg("-c").arg(script).env("KQ_PARTITIONS", count.to_string());
+        // Out of Ctrl-C's reach, so that it can still answer for the records that have been read.
+        let child =
+            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let process = Self { child, status: None, timeout, stop };
+        let stdin = process.child.stdin.as_ref().map(AsFd::as_fd);
+        stdin.into_iter().chain(process.stdout()).try_for_each(|fd| ioctl_fionbio(fd, true))?;
+        Ok(process)
+    }
+
+    /// Its stdout, until that has ended.
+    pub fn stdout(&self) -> Option<BorrowedFd<'_>> {
+        self.child.stdout.as_ref().map(AsFd::as_fd)
+    }
+
+    /// Writes what fits, and says how much. A command that has closed its stdin takes anything.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.child.stdin.as_mut().map_or(Ok(bytes.len()), |stdin| stdin.write(bytes)) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(0),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(bytes.len()),
+            written => written,
+        }
+    }
+
+    pub fn close_stdin(&mut self) {
+        self.child.stdin = None;
+    }
+
+    /// Reads what is there, and says how much.
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.child.stdout.as_mut().map_or(Ok(0), |stdout| stdout.read(buffer)) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(0),
+            Ok(0) => self.child.stdout = None,
+            read => return read,
+        }
+        Ok(0)
+    }
+
+    fn patience(&self) -> Duration {
+        if self.stop.is_requested() { self.timeout.min(GRACE) } else { self.timeout }
+    }
+
+    /// Waits until it can be written to or read from. Returns false if it has stalled.
+    pub fn wait(&self) -> io::Result<bool> {
+        let stdin = self.child.stdin.as_ref().map(|stdin| (stdin.as_fd(), PollFlags::OUT));
+        let stop = Some(self.stop.as_fd()).filter(|_| !self.stop.is_requested());
+        let readable = self.stdout().into_iter().chain(stop).map(|fd| (fd, PollFlags::IN));
+        let fds = readable.chain(stdin).map(|(fd, flags)| PollFd::from_borrowed_fd(fd, flags));
+        let time = Timespec::try_from(self.patience()).ok();
+        match poll(&mut fds.collect::<Vec<_>>(), time.as_ref()) {
+            Ok(count) => Ok(count > 0),
+            Err(Errno::INTR) => Ok(true),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    /// Waits for the exit that follows the end of its stdout, unless it stalls.
+    pub fn exit(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.close_stdin();
+        let (mut waited, mut pause) = (Duration::ZERO, Duration::from_micros(50));
+        loop {
+            self.status = self.child.try_wait()?;
+            if self.status.is_some() || waited >= self.patience() {
+                return Ok(self.status);
+            }
+            thread::sleep(pause);
+            (waited, pause) = (waited + pause, Duration::from_millis(20).min(pause * 2));
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Until it has been waited for, its number cannot pass to another process.
+        if self.status.is_none() {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let _ = self.child.wait();
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The file that bad records are set aside in.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use kq_core::cli::{Failure, plural};
+
+use crate::halt::Halt;
+
+pub struct Rejects<'a> {
+    path: &'a Path,
+    file: BufWriter<File>,
+    is_regular: bool,
+    is_synced: bool,
+    count: u64,
+    /// Where the first was, and what was wrong with it.
+    first: String,
+}
+
+impl<'a> Rejects<'a> {
+    pub fn open(path: &'a Path, inputs: &[Metadata]) -> Result<Self, Failure> {
+        let found = fs::metadata(path).ok();
+        // A terminal or /dev/null does not give back what is written to it.
+        let is_read_back = |it: &Metadata| {
+            let is_it = |input: &Metadata| (input.dev(), input.ino()) == (it.dev(), it.ino());
+            !it.file_type().is_char_device() && inputs.iter().any(is_it)
+        };
+        if found.as_ref().is_some_and(is_read_back) {
+            let path = path.display();
+            return Err(Failure::usage(format!("--rejects names {path}, which is also an input")));
+        }
+        let open = || {
+            let file = File::options().append(true).create(true).open(path)?;
+            if found.is_none()
+                && let Some(folder) = fs::canonicalize(path)?.parent()
+            {
+                File::open(folder)?.sync_all()?;
+            }
+            Ok((file.metadata()?.is_file(), BufWriter::with_capacity(64 << 10, file)))
+        };
+        let (is_regular, file) = open().map_err(|error| cannot_write(path, error))?;
+        Ok(Self { path, file, is_regular, is_synced: true, count: 0, first: String::new() })
+    }
+
+    /// Counts a bad record, whose bytes are to follow.
+    pub fn begin(&mut self, complaint: String) {
+        if self.count == 0 {
+            self.first = complaint;
+        }
+        self.count += 1;
+    }
+
+    /// A record is in the file once it has ended, so a kill cannot lose it and keep later ones.
+    pub fn write(&mut self, bytes: &[u8], is_end: bool) -> Result<(), Halt> {
+        self.is_synced = false;
+        let written = self.file.write_all(bytes);
+        let written = written.and_then(|()| if is_end { self.file.flush() } else { Ok(()) });
+        written.map_err(|error| Halt::Failed(cannot_write(self.path, error)))
+    }
+
+    pub fn sync(&mut self) -> Result<(), Halt> {
+        if std::mem::replace(&mut self.is_synced, true) {
+            return Ok(());
+        }
+        let sync = |file: &File| if self.is_regular { file.sync_data() } else { Ok(()) };
+        let synced = self.file.flush().and_then(|()| sync(self.file.get_ref()));
+        synced.map_err(|error| Halt::Failed(cannot_write(self.path, error)))
+    }
+
+    /// What there is to tell, if anything has been set aside.
+    pub fn account(&self) -> Option<String> {
+        let (count, path) = (plural(self.count, "bad record"), self.path.display());
+        (self.count > 0).then(|| format!("set {count} aside in {path} (the first: {})", self.first))
+    }
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> Failure {
+    Failure::new(format!("cannot write bad records to {}: {error}", path.display()))
+}
