@@ -1,1 +1,1 @@
-//! x
+//! The tests of `cut`.
