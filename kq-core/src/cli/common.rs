@@ -79,9 +79,9 @@ impl Generate {
 
 /// One page for the whole tool, with each subcommand's flags in a section of its own.
 fn man_page(command: clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
-    let mut command = command.disable_help_subcommand(true);
+    let mut command = with_all_descriptions(command).disable_help_subcommand(true);
     command.build();
-    let page = clap_mangen::Man::new(command.clone());
+    let page = page_of(command.clone());
     page.render_title(out)?;
     page.render_name_section(out)?;
     page.render_synopsis_section(out)?;
@@ -98,6 +98,17 @@ fn man_page(command: clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
+/// clap_mangen leaves a flag that `-h` hides without its description.
+fn with_all_descriptions(command: clap::Command) -> clap::Command {
+    command.mut_args(|arg| arg.hide_short_help(false)).mut_subcommands(with_all_descriptions)
+}
+
+/// Its synopsis is that of `--help`, since clap_mangen's own shows flags without their values.
+fn page_of(mut command: clap::Command) -> clap_mangen::Man {
+    let usage = command.render_usage().to_string();
+    clap_mangen::Man::new(command.override_usage(usage.trim_start_matches("Usage: ").to_owned()))
+}
+
 fn man_section(command: &clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
     if command.has_subcommands() {
         return command.get_subcommands().try_for_each(|command| man_section(command, out));
@@ -106,7 +117,7 @@ fn man_section(command: &clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
         let is_shared = arg.is_global_set() || arg.get_id() == "help";
         arg.hide(is_shared)
     });
-    let (page, mut text) = (clap_mangen::Man::new(own), Vec::new());
+    let (page, mut text) = (page_of(own), Vec::new());
     page.render_synopsis_section(&mut text)?;
     page.render_description_section(&mut text)?;
     page.render_options_section(&mut text)?;
