@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 use std::io;
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextValue, ErrorKind};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::{Stop, Tool, messages, say};
+use super::{Stop, Tool, escape, messages, say};
 
 /// How a run that did not fail came to its end.
 pub enum Outcome {
@@ -96,7 +96,7 @@ fn explain(error: clap::Error) -> Result<(), Failure> {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => Failure::of_printing(error.print()),
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
         _ => {
-            let text = error.to_string();
+            let text = with_escapes(error).to_string();
             let paragraphs = text.trim_start_matches("error: ").split("\n\n");
             let is_advice =
                 |text: &&str| text.starts_with("Usage:") || text.starts_with("For more");
@@ -105,4 +105,16 @@ fn explain(error: clap::Error) -> Result<(), Failure> {
             Err(Failure::usage(clauses.join("; ")))
         }
     }
+}
+
+/// clap would drop a terminal escape from what it quotes, and take a newline there for its own.
+fn with_escapes(mut error: clap::Error) -> clap::Error {
+    let quotes = error.context().filter_map(|(kind, value)| match value {
+        ContextValue::String(text) => Some((kind, escape(text).into_owned())),
+        _ => None,
+    });
+    for (kind, text) in quotes.collect::<Vec<_>>() {
+        error.insert(kind, ContextValue::String(text));
+    }
+    error
 }
