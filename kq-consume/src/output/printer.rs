@@ -68,14 +68,25 @@ pub struct Printer<'a> {
     sent: VecDeque<Sent>,
     /// The last record of each partition that will be committed next.
     reached: BTreeMap<(u32, PartitionId), Offset>,
+    /// How many records that commit will cover.
+    reached_count: usize,
     committed: Instant,
     next_wait: Duration,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        let (buffer, marks, sent, reached) = Default::default();
-        Self { run, buffer, marks, sent, reached, committed: Instant::now(), next_wait: FIRST_WAIT }
+        let (buffer, marks, sent, reached, reached_count) = Default::default();
+        Self {
+            run,
+            buffer,
+            marks,
+            sent,
+            reached,
+            reached_count,
+            committed: Instant::now(),
+            next_wait: FIRST_WAIT,
+        }
     }
 
     pub fn add(&mut self, records: Records<'_>) {
@@ -90,7 +101,10 @@ impl<'a> Printer<'a> {
                 self.marks.push(Mark { offset, end: self.buffer.len(), topic, partition });
             }
         }
-        self.run.progress.add(count);
+        // A group's progress goes by its commits, as its lag does.
+        if plan.group.is_none() {
+            self.run.progress.add(count);
+        }
     }
 
     /// How long the consumer may wait for records before the printer needs a [`Self::rest`].
@@ -197,6 +211,7 @@ impl<'a> Printer<'a> {
         while let Some(Sent { start, marks }) = self.sent.front_mut() {
             let count = marks.partition_point(|mark| *start + mark.end as u64 <= bytes);
             keep_last(marks.drain(..count), &mut self.reached);
+            self.reached_count += count;
             if !marks.is_empty() {
                 break;
             }
@@ -226,6 +241,7 @@ impl<'a> Printer<'a> {
         let reached = std::mem::take(&mut self.reached).into_iter();
         consumer
             .commit_through(reached.map(|((t, p), offset)| (&topics[t as usize], p, offset)))?;
+        self.run.progress.add(std::mem::take(&mut self.reached_count));
         self.committed = Instant::now();
         Ok(())
     }
