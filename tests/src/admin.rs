@@ -32,7 +32,7 @@ impl Kq {
     #[track_caller]
     pub fn members(&self, group: &str) -> Vec<String> {
         let described = self.cmd(["kq-admin", "group", "describe", group, "--json"]).run();
-        if ["no group", "no store"].iter().any(|cause| described.stderr.contains(cause)) {
+        if described.stderr.contains("no group") {
             return Vec::new();
         }
         let held = |member: &Value| {

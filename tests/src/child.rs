@@ -1,6 +1,6 @@
 //! A running command. Dropping it kills its process group and reaps it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::process::{self, ChildStdin};
@@ -77,6 +77,21 @@ impl Child {
         comes_true(|| self.stderr().contains(part) || self.stderr.is_finished());
         if !self.stderr().contains(part) {
             self.give_up(&format!("did not say {part:?}"));
+        }
+    }
+
+    /// Waits until it is one of the tools, has got as far as catching signals, and waits too.
+    #[track_caller]
+    pub fn wait_until_asleep(&self) {
+        let is_asleep = || {
+            let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).ok()?;
+            let field = |name| Some(status.lines().find_map(|l| l.strip_prefix(name))?.trim());
+            let caught = u64::from_str_radix(field("SigCgt:")?, 16).ok()?;
+            let catches_term = caught >> (Signal::TERM.as_raw() - 1) & 1 == 1;
+            Some(catches_term && field("State:")?.starts_with('S'))
+        };
+        if !comes_true(|| is_asleep() == Some(true) || !self.is_running()) || !self.is_running() {
+            self.give_up("did not come to wait");
         }
     }
 

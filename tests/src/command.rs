@@ -6,6 +6,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+
 use crate::{Child, Output, Value, terminal};
 
 #[must_use = "a command does nothing until it is run or spawned"]
@@ -45,6 +47,19 @@ impl Cmd {
 
     pub fn env_remove(mut self, name: &str) -> Self {
         self.command.env_remove(name);
+        self
+    }
+
+    /// Makes permissions bind it, even if the tests run as root.
+    pub fn unprivileged(mut self) -> Self {
+        // SAFETY: the closure makes one system call.
+        unsafe {
+            self.command.pre_exec(|| {
+                // It fails for a plain user, who has nothing to give up.
+                let _ = remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE);
+                Ok(())
+            });
+        }
         self
     }
 

@@ -18,6 +18,15 @@ impl Output {
         String::from_utf8_lossy(&self.stdout).into_owned()
     }
 
+    /// The N of a producer's "stored N records".
+    #[track_caller]
+    pub fn stored(&self) -> u64 {
+        let count = |rest: &str| rest.split_once(" records")?.0.parse().ok();
+        let stored = self.stderr.split("stored ").skip(1).find_map(count);
+        self.check(stored.is_some(), "to say how many records it stored");
+        stored.unwrap_or_default()
+    }
+
     /// Checks for exit 0 and a silent stderr, and gives stdout.
     #[track_caller]
     pub fn ok(&self) -> String {
