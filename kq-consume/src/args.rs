@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum, value_parser};
 use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Common, Tool};
 use kq_core::{GroupName, Offset, PartitionId, Start, TopicName};
 
+use crate::handler;
 use crate::output::Format;
 
 const EXAMPLES: &str = r"Examples:
@@ -22,18 +23,24 @@ const EXAMPLES: &str = r"Examples:
   # The last hour, with keys, headers and times
   kq-consume orders --since 1h -J
 
+  # Each order once, eight at a time, each customer's in turn
+  kq-consume orders -g billing -j 8 --retries 3 --dead-letter failed -- ./charge.sh
+
+  # The whole backlog through one command, committed if that succeeds
+  kq-consume orders -g warehouse --batch all -- psql -c '\copy orders from stdin'
+
   # Where each record lies
   kq-consume orders -f '%p:%o %k %s\n'";
 
-/// Print a topic's records, in the order they were written
+/// Print a topic's records in written order, or run a command for each
 ///
 /// It prints the records that are there when it starts, one value a line, and exits. In a group it
 /// shares the partitions with the other members, and commits a record once that has been synced to a
 /// file or taken out of the pipe. A reader that takes a record and then fails has lost it for the
-/// group.
+/// group. Only a COMMAND ties the commit to success.
 #[derive(Parser)]
 #[command(name = "kq-consume", version, max_term_width = 100)]
-#[command(override_usage = "kq-consume [OPTIONS] TOPIC...")]
+#[command(override_usage = "kq-consume [OPTIONS] TOPIC... [-- COMMAND [ARG]...]")]
 #[command(after_help = "--help lists every option, with examples.", after_long_help = EXAMPLES)]
 pub struct Args {
     /// The topics to read
@@ -120,8 +127,31 @@ pub struct Args {
     #[arg(conflicts_with_all = ["key_delimiter", "delimiter", "nul", "json"])]
     pub format: Option<Format>,
 
+    /// Be N members of the group, one thread each
+    ///
+    /// They share one -n and one output. Members beyond the partition count get no records; -j has
+    /// no such limit.
+    #[arg(long, value_name = "N", requires = "group", hide_short_help = true)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+
+    /// How the group shares out partitions [default: as its live members do, else range]
+    #[arg(long, value_name = "NAME", requires = "group", hide_short_help = true)]
+    pub assignor: Option<Assignor>,
+
+    #[command(flatten)]
+    pub handler: handler::Flags,
+
     #[command(flatten)]
     pub common: Common,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Assignor {
+    /// Topic by topic, members in join order get runs of partitions
+    Range,
+    /// All partitions of all topics are dealt out in turn
+    RoundRobin,
 }
 
 impl Tool for Args {

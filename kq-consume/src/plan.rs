@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use kq_core::cli::Failure;
-use kq_core::{ConsumerOptions, GroupName, Start, Store, TopicName};
+use kq_core::{Assignor, ConsumerOptions, GroupName, Start, Store, TopicName};
 
-use crate::args::Args;
+use crate::args::{self, Args};
+use crate::handler::Handler;
 use crate::output::Format;
 
 pub struct Plan {
@@ -19,6 +20,9 @@ pub struct Plan {
     /// Whether a consumer without a group reads every record of its topics.
     pub reads_all: bool,
     pub format: Format,
+    /// How many members the run is.
+    pub threads: usize,
+    pub handler: Option<Handler>,
     pub is_quiet: bool,
 }
 
@@ -50,7 +54,14 @@ impl Plan {
         if let Some(group) = &args.group {
             options = options.group(group.clone());
         }
+        match args.assignor {
+            Some(args::Assignor::Range) => options = options.assignor(Assignor::Range),
+            Some(args::Assignor::RoundRobin) => options = options.assignor(Assignor::RoundRobin),
+            None => {}
+        }
         Ok(Self {
+            threads: args.threads.unwrap_or(1).into(),
+            handler: Handler::new(args.handler, args.group.as_ref(), &args.topics)?,
             store: args.common.store()?,
             options,
             topics: args.topics,
@@ -62,6 +73,11 @@ impl Plan {
             format,
             is_quiet: args.common.quiet,
         })
+    }
+
+    /// Where one of the topics stands in the list.
+    pub fn place_of(&self, topic: &TopicName) -> usize {
+        self.topics.iter().position(|known| known == topic).unwrap_or(0)
     }
 
     /// How many records the run has still to get through, if that can be told.

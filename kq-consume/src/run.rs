@@ -1,80 +1,108 @@
-//! The run: what its consumers share, and when it ends.
+//! The run: its members, what they share, and when it ends.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
+use std::{panic, thread};
 
-use kq_core::Consumer;
-use kq_core::cli::{Failure, Outcome, Progress, Stop, Unit};
-use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use kq_core::cli::{Failure, Outcome, Progress, Stop, Unit, say};
+use kq_core::{Consumer, Event};
+use rustix::event::epoll::EventFlags;
 
+use crate::alarm::{Alarm, NOBODY, cannot_wait};
+use crate::handler::Crew;
 use crate::output::{self, Stdout};
 use crate::plan::Plan;
+use crate::quota::Quota;
 
 pub struct Run<'a> {
     pub plan: &'a Plan,
     pub stop: Stop,
     pub stdout: Stdout,
     pub progress: Progress,
-    /// How many more records `-n` allows.
-    quota: AtomicU64,
+    pub quota: Quota,
     began: Instant,
     /// When the last record came, in microseconds after the run began.
     last_record: AtomicU64,
 }
 
 pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
-    let shows_progress = !plan.is_quiet && !io::stdout().is_terminal();
+    let prints_to_screen = plan.handler.is_none() && io::stdout().is_terminal();
     let run = Run {
         plan,
         stop,
         stdout: Stdout::new(plan.group.is_some()).map_err(Failure::of_stdout)?,
-        progress: Progress::start(shows_progress, Unit::Records, plan.backlog()),
-        quota: AtomicU64::new(plan.count.unwrap_or(u64::MAX)),
+        progress: Progress::start(
+            !plan.is_quiet && !prints_to_screen,
+            Unit::Records,
+            plan.backlog(),
+        ),
+        quota: Quota::new(plan.count),
         began: Instant::now(),
         last_record: AtomicU64::new(0),
     };
-    output::print(&run)?;
+    run.spend(0);
+    match &plan.handler {
+        None => run.each_member(|consumer, alarm| output::print(&run, consumer, &alarm)),
+        Some(handler) => {
+            let crew = Crew::new(&run, handler);
+            run.each_member(|consumer, alarm| crew.work(consumer, alarm))
+        }
+    }?;
     Ok(if plan.follows { Outcome::Complete } else { Outcome::Interruptible })
 }
 
+/// Tells the user of an event that asks nothing of us.
+pub fn notice(event: Event<'_>) {
+    if let Event::Stalled(cause) = event {
+        say(cause);
+    }
+}
+
 impl Run<'_> {
-    /// A consumer whose waiting ends when `alarm` is readable.
-    pub fn consumer(&self, alarm: impl AsFd) -> Result<Consumer, Failure> {
-        let alarm = alarm.as_fd().try_clone_to_owned().map_err(cannot_wait)?;
-        Ok(self.plan.store.consumer(self.plan.options.clone().interrupt(alarm))?)
+    /// Runs `work` for each member, on a thread of its own. One that fails stops the rest.
+    fn each_member(
+        &self,
+        work: impl Fn(Consumer, Alarm) -> Result<(), Failure> + Sync,
+    ) -> Result<(), Failure> {
+        // All join before any reads, so that each starts with its own share.
+        let members = (0..self.plan.threads).map(|_| self.join()).collect::<Result<Vec<_>, _>>();
+        let mut members = members?.into_iter();
+        let work = &|(consumer, alarm)| work(consumer, alarm).inspect_err(|_| self.stop.request());
+        thread::scope(|scope| {
+            let own = members.next();
+            let spawn = |member| thread::Builder::new().spawn_scoped(scope, move || work(member));
+            let threads = members.map(spawn).collect::<Result<Vec<_>, _>>().map_err(|cause| {
+                self.stop.request();
+                Failure::new(format!("cannot start a thread: {cause}; ask for fewer --threads"))
+            })?;
+            let mut failures: Vec<_> = own.and_then(|own| work(own).err()).into_iter().collect();
+            for thread in threads {
+                failures.extend(thread.join().unwrap_or_else(|p| panic::resume_unwind(p)).err());
+            }
+            failures.dedup_by_key(|failure| failure.to_string());
+            let last = failures.pop();
+            failures.iter().for_each(say);
+            last.map_or(Ok(()), Err)
+        })
     }
 
-    /// An epoll set that is readable once the run is to stop, or the reader of stdout has gone.
-    pub fn alarm(&self) -> Result<OwnedFd, Failure> {
-        let alarm = epoll::create(CreateFlags::CLOEXEC).map_err(cannot_wait)?;
-        epoll::add(&alarm, self.stop, EventData::new_u64(0), EventFlags::IN)
-            .map_err(cannot_wait)?;
-        if self.stdout.is_pipe() {
-            epoll::add(&alarm, io::stdout(), EventData::new_u64(0), EventFlags::ERR)
-                .map_err(cannot_wait)?;
-        }
-        Ok(alarm)
+    /// A consumer, and the alarm that ends its waiting. That rings once the run is to stop.
+    fn join(&self) -> Result<(Consumer, Alarm), Failure> {
+        let alarm = Alarm::new()?;
+        alarm.add(self.stop, EventFlags::IN, NOBODY)?;
+        let interrupt = alarm.as_fd().try_clone_to_owned().map_err(cannot_wait)?;
+        Ok((self.plan.store.consumer(self.plan.options.clone().interrupt(interrupt))?, alarm))
     }
 
-    /// Takes up to `wanted` records out of what `-n` allows, and returns how many that was.
-    pub fn claim(&self, wanted: usize) -> usize {
-        let take = |left: u64| Some(left.saturating_sub(wanted as u64));
-        let left = self.quota.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).unwrap_or(0);
-        if left <= wanted as u64 {
-            self.stop.request();
-        }
-        left.min(wanted as u64) as usize
-    }
-
-    pub fn is_over(&self) -> bool {
-        self.stop.is_requested() || self.plan.count == Some(0)
-    }
-
-    pub fn note_record(&self) {
+    /// Notes that claimed records are dealt with.
+    pub fn spend(&self, count: u64) {
         if self.plan.idle_timeout.is_some() {
             self.last_record.store(self.began.elapsed().as_micros() as u64, Ordering::Relaxed);
+        }
+        if self.quota.spend(count) {
+            self.stop.request();
         }
     }
 
@@ -84,8 +112,4 @@ impl Run<'_> {
         let idle = self.began.elapsed().saturating_sub(last_record);
         self.plan.idle_timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(idle))
     }
-}
-
-pub fn cannot_wait(cause: impl Into<io::Error>) -> Failure {
-    Failure::new(format!("cannot wait for events: {}", cause.into()))
 }

@@ -1,10 +1,11 @@
 //! Reading records, alone or as a member of a group.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::local::session::{Session, Step};
-use crate::{Offset, PartitionId, Records, Result, TopicName, TopicPartition};
+use crate::{Error, Offset, PartitionId, Records, Result, TopicName, TopicPartition};
 
 /// What a poll brought.
 #[derive(Debug)]
@@ -17,6 +18,9 @@ pub enum Event<'a> {
     /// These partitions are due to another member, and no more of their records will come. Finish
     /// or forget those that did, commit, and call [`Consumer::release`].
     Revoking(Vec<TopicPartition>),
+    /// A partition is due to this member, but a process that is stopped, or was left behind by a
+    /// dead member, holds it. The member waits on. The error names the process.
+    Stalled(Error),
     /// All that there is to read has been polled. It comes once, until there has been more. Commit,
     /// and call [`Consumer::finish`] unless you are following.
     CaughtUp,
@@ -77,6 +81,7 @@ impl Consumer {
             Step::Records => Event::Records(Records::new(self.0.take(max))),
             Step::Assigned(partitions) => Event::Assigned(partitions),
             Step::Revoking(partitions) => Event::Revoking(partitions),
+            Step::Stalled(cause) => Event::Stalled(cause),
             Step::CaughtUp => Event::CaughtUp,
             Step::Idle => Event::Idle,
         })
@@ -87,12 +92,15 @@ impl Consumer {
         self.0.commit_all()
     }
 
-    /// Commits each of these records, and all before it in its partition.
-    pub fn commit_through<'a>(
+    /// Commits these offsets and no others, all of them polled. It is for work that ends out of turn.
+    ///
+    /// Offsets may have gaps. So start a record's range after the record polled before it from its
+    /// partition, and the first record's at 0.
+    pub fn commit_ranges<'a>(
         &mut self,
-        records: impl IntoIterator<Item = (&'a TopicName, PartitionId, Offset)>,
+        ranges: impl IntoIterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
     ) -> Result<()> {
-        self.0.commit(records.into_iter().map(|(t, p, last)| (t, p, Offset(0)..last + 1)))
+        self.0.commit(ranges.into_iter())
     }
 
     /// Hands over the partitions of every [`Event::Revoking`] so far.

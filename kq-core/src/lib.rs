@@ -54,6 +54,7 @@ mod assignor;
 mod partitioner;
 
 // The API, and the store behind it.
+mod background;
 mod consumer;
 mod local;
 mod producer;
@@ -65,6 +66,7 @@ mod store;
 pub mod cli;
 
 pub use assignor::Assignor;
+pub use background::Background;
 pub use config::TopicSettings;
 pub use consumer::{Consumer, Event};
 pub use error::{Error, ErrorKind, Result};

@@ -60,6 +60,12 @@ impl Offset {
         self.0
     }
 
+    /// The offset after this one.
+    #[inline]
+    pub fn next(self) -> Self {
+        self + 1
+    }
+
     /// How far this lies after `earlier`, or 0 if it does not.
     pub(crate) fn since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)

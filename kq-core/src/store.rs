@@ -7,6 +7,7 @@ use crate::local::Root;
 use crate::local::group::{self, Group};
 use crate::local::log::{Topic, Writer};
 use crate::local::session::Session;
+use crate::{Background, Record};
 use crate::{Consumer, ConsumerOptions, Error, ErrorKind, GroupInfo, GroupName, Producer};
 use crate::{ProducerOptions, Result, TopicInfo, TopicName, TopicSettings, config};
 
@@ -15,7 +16,7 @@ use crate::{ProducerOptions, Result, TopicInfo, TopicName, TopicSettings, config
 /// It displays as its absolute path.
 #[derive(Clone, Debug)]
 pub struct Store {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
 }
 
 impl Store {
@@ -48,6 +49,13 @@ impl Store {
         }
         let message = format!("topic '{name}' already exists in the store {self}");
         Err(Error::new(ErrorKind::AlreadyExists, message))
+    }
+
+    /// Gives a topic more partitions, up to this many in all. Live producers and groups take them
+    /// up. Most keys then go to another partition than their earlier records did.
+    pub fn grow_topic(&self, name: &TopicName, partitions: u32) -> Result<()> {
+        config::check_partitions(partitions)?;
+        Topic::open(&self.root_with("topic", name)?, name)?.grow(partitions as usize)
     }
 
     /// The names of the topics, sorted.
@@ -88,6 +96,17 @@ impl Store {
             Some(self.root_with("topic", first)?)
         };
         Session::open(&self.path, root, options).map(Consumer)
+    }
+
+    /// Calls `handle` for each record, on this many threads, each a member of the options' group.
+    /// It sets the options' interrupt itself. [`Background`] has an example.
+    pub fn consume_in_background<E: From<Error> + Send + 'static>(
+        &self,
+        options: ConsumerOptions,
+        threads: usize,
+        handle: impl Fn(Record<'_>) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Result<Background<E>> {
+        Background::start(self, options, threads, handle)
     }
 
     fn root(&self) -> Result<Root> {

@@ -1,5 +1,6 @@
 //! `kq-admin topic ...`
 
+mod alter;
 mod create;
 mod describe;
 mod list;
@@ -11,6 +12,7 @@ use kq_core::cli::Failure;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Create(create::Create),
+    Alter(alter::Alter),
     List(list::List),
     Describe(describe::Describe),
 }
@@ -19,6 +21,7 @@ impl Command {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
         match self {
             Self::Create(command) => command.run(store),
+            Self::Alter(command) => command.run(store),
             Self::List(command) => command.run(store),
             Self::Describe(command) => command.run(store),
         }

@@ -6,22 +6,27 @@ mod json;
 mod printer;
 mod stdout;
 
+use std::io;
 use std::time::Duration;
 
 use kq_core::cli::Failure;
 use kq_core::{Consumer, Event};
+use rustix::event::epoll::EventFlags;
 
 pub use self::format::Format;
 use self::printer::{Halt, Printer};
 pub use self::stdout::Stdout;
-use crate::run::Run;
+use crate::alarm::{Alarm, NOBODY};
+use crate::run::{self, Run};
 
 /// Bounds what one poll adds to the printer's buffer, however wordy the format.
 const POLL_SIZE: usize = 1024;
 
 /// Is one consumer, until it is done.
-pub fn print(run: &Run<'_>) -> Result<(), Failure> {
-    let mut consumer = run.consumer(run.alarm()?)?;
+pub fn print(run: &Run<'_>, mut consumer: Consumer, alarm: &Alarm) -> Result<(), Failure> {
+    if run.stdout.is_pipe() {
+        alarm.add(io::stdout(), EventFlags::ERR, NOBODY)?;
+    }
     let mut printer = Printer::new(run);
     let printed = print_records(run, &mut consumer, &mut printer);
     // What was read before damage is still delivered, and what was delivered is still committed.
@@ -47,13 +52,12 @@ fn print_records(
     consumer: &mut Consumer,
     printer: &mut Printer<'_>,
 ) -> Result<(), Halt> {
-    while !run.is_over() {
+    while !run.stop.is_requested() {
         let timeout = run.patience().min(printer.patience());
         let may_be_done = match consumer.poll_at_most(POLL_SIZE, timeout).map_err(Halt::Reading)? {
             Event::Records(records) => {
                 printer.add(records);
                 printer.write_if_full(consumer)?;
-                run.note_record();
                 false
             }
             Event::Revoking(_) => {
@@ -62,11 +66,14 @@ fn print_records(
                 false
             }
             Event::CaughtUp if !run.plan.follows => true,
-            Event::Idle if !run.is_over() => {
+            Event::Idle if !run.stop.is_requested() => {
                 printer.rest(consumer)?;
                 run.patience() == Duration::ZERO
             }
-            _ => false,
+            event => {
+                run::notice(event);
+                false
+            }
         };
         if may_be_done {
             printer.deliver(consumer)?;

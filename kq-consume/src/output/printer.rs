@@ -91,9 +91,8 @@ impl<'a> Printer<'a> {
 
     pub fn add(&mut self, records: Records<'_>) {
         let plan = self.run.plan;
-        let topic =
-            plan.topics.iter().position(|topic| topic == records.topic()).unwrap_or(0) as u32;
-        let count = self.run.claim(records.len());
+        let topic = plan.place_of(records.topic()) as u32;
+        let count = self.run.quota.claim(records.len());
         for record in records.take(count) {
             plan.format.write(&record, &mut self.buffer);
             if plan.group.is_some() {
@@ -105,6 +104,7 @@ impl<'a> Printer<'a> {
         if plan.group.is_none() {
             self.run.progress.add(count);
         }
+        self.run.spend(count as u64);
     }
 
     /// How long the consumer may wait for records before the printer needs a [`Self::rest`].
@@ -239,8 +239,9 @@ impl<'a> Printer<'a> {
         }
         let topics = &self.run.plan.topics;
         let reached = std::mem::take(&mut self.reached).into_iter();
-        consumer
-            .commit_through(reached.map(|((t, p), offset)| (&topics[t as usize], p, offset)))?;
+        let through =
+            |((t, p), last): (_, Offset)| (&topics[t as usize], p, Offset::new(0)..last.next());
+        consumer.commit_ranges(reached.map(through))?;
         self.run.progress.add(std::mem::take(&mut self.reached_count));
         self.committed = Instant::now();
         Ok(())

@@ -2,6 +2,7 @@
 
 mod common;
 mod exit;
+mod handlers;
 mod messages;
 pub mod parse;
 mod progress;
@@ -9,6 +10,7 @@ mod stop;
 
 pub use common::{Common, Tool};
 pub use exit::{Failure, Outcome, main};
+pub use handlers::{Child, Family, Launch, location, seats};
 pub use messages::{escape, plural, say};
 pub use progress::{Progress, Unit};
 pub use stop::Stop;

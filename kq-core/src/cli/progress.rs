@@ -55,6 +55,11 @@ impl Progress {
         progress
     }
 
+    /// Whether the bar will appear if the run lasts.
+    pub fn may_show(&self) -> bool {
+        self.painter.is_some()
+    }
+
     pub fn add(&self, amount: usize) {
         self.done.fetch_add(amount as u64, Ordering::Relaxed);
     }

@@ -31,6 +31,11 @@ impl Stop {
         IS_REQUESTED.load(Ordering::SeqCst) || self.signal().is_some()
     }
 
+    /// Has the number of a second signal written here, as one byte, before the process exits.
+    pub fn tell_second(self, listener: OwnedFd) {
+        signal::tell_second(listener);
+    }
+
     /// The SIGINT or SIGTERM that has come.
     pub fn signal(self) -> Option<i32> {
         signal::caught()

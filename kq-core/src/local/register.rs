@@ -10,7 +10,7 @@
 
 use super::format::register::{self as layout, PAGE, Pair, Part, Parts, ROW};
 use super::sys::{Dir, File, Lock, Open};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A reader that meets a write in progress reads again, but not for ever.
 const MAX_READS: usize = 100;
@@ -114,6 +114,11 @@ impl Edit {
     }
 
     fn write_next(&mut self, register: &Register, pair: Pair, value: Vec<u8>) -> Result<()> {
+        if value.len() > layout::MAX_VALUE {
+            let path = register.0.path().display();
+            let message = format!("{path} is full: too many records were finished out of turn");
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
         register.reserve(value.len())?;
         let part = Part { number: self.newest().number + 1, value };
         self.write(register, self.parts.older_column(pair), part)

@@ -111,9 +111,9 @@ fn what_was_polled_and_not_committed_comes_again() {
     let (kq, store) = store_with(6);
     let mut consumer = store.consumer(in_group()).unwrap();
     assert_eq!(catch_up(&mut consumer), seq(1..=6));
-    consumer.commit_through([(&topic(), partition(1), Offset::new(1))]).unwrap();
+    consumer.commit_ranges([(&topic(), partition(1), Offset::new(0)..Offset::new(2))]).unwrap();
     // A commit never goes back.
-    consumer.commit_through([(&topic(), partition(1), Offset::new(0))]).unwrap();
+    consumer.commit_ranges([(&topic(), partition(1), Offset::new(0)..Offset::new(1))]).unwrap();
     drop(consumer);
     kq.sh("kq-consume t -g g").prints(seq([1, 3, 5, 6]));
 }
@@ -131,7 +131,7 @@ fn a_partition_is_handed_over_when_its_owner_releases_it() {
     assert_eq!(revoked.iter().map(ToString::to_string).collect::<Vec<_>>(), ["t:1"]);
     assert_eq!(kq.members("g"), ["t:0 t:1", ""]);
 
-    first.commit_through([(&topic(), partition(1), Offset::new(0))]).unwrap();
+    first.commit_ranges([(&topic(), partition(1), Offset::new(0)..Offset::new(1))]).unwrap();
     first.release().unwrap();
     wait_for("4\n", || second.stdout());
     assert_eq!(kq.members("g"), ["t:0", "t:1"]);

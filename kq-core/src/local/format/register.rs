@@ -8,8 +8,8 @@ pub const PAGE: usize = 4096;
 pub const ROW: usize = 4 * PAGE;
 /// Checksum, length and number.
 const PREFIX: usize = 16;
-/// No value comes near this, so a larger length is damage.
-const MAX_VALUE: usize = 8 << 20;
+/// No larger value is written, so a larger length is damage.
+pub const MAX_VALUE: usize = 8 << 20;
 
 /// A slot is synced as soon as it is written. A copy never needs to be.
 #[derive(Clone, Copy)]

@@ -66,6 +66,15 @@ impl Member {
         self.roster.members.len()
     }
 
+    /// Whether that member was alive at the last look.
+    pub fn knows(&self, ticket: Ticket) -> bool {
+        self.roster.members.contains_key(&ticket)
+    }
+
+    pub fn process_of(&self, ticket: Ticket) -> Option<process::Process> {
+        process::Process::find(self.roster.members.get(&ticket)?.pid)
+    }
+
     /// The partitions that this member should hold, given the partition counts of its topics. Under
     /// the group's lock the answer is exact. Without it, a death in a large group may be seen late.
     pub fn assignment(

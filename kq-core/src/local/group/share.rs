@@ -10,6 +10,7 @@ use crate::local::format::head::{Extent, Head};
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
 use crate::local::register::Register;
+use crate::local::sys::process::Process;
 use crate::local::sys::{Dir, File, Lock, Open};
 use crate::offset::Sequence;
 use crate::{Offset, PartitionId, Result};
@@ -27,7 +28,7 @@ struct Owned {
 
 pub struct Share {
     offsets: Register,
-    seats: File,
+    pub seats: File,
     owned: BTreeMap<PartitionId, Owned>,
     /// Whether the register holds something that a power cut could lose.
     pub is_unsaved: bool,
@@ -82,6 +83,10 @@ impl Share {
     /// Which other member, alive or not, has the partition's seat.
     pub fn holder(&self, partition: PartitionId) -> Result<Option<Ticket>> {
         self.seats.seat_holder(partition.get())
+    }
+
+    pub fn sitter(&self, partition: PartitionId) -> Option<Process> {
+        self.seats.sitter(partition.get())
     }
 
     /// The owned partitions, each with its `revoked_at`.

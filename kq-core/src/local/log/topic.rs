@@ -2,7 +2,7 @@
 
 use crate::local::Root;
 use crate::local::format::batch::Seed;
-use crate::local::format::head::Head;
+use crate::local::format::head::{Extent, Head};
 use crate::local::format::manifest::{self, TopicFile, TopicId};
 use crate::local::register::Register;
 use crate::local::sys::{Dir, Lock, Open};
@@ -87,6 +87,32 @@ impl Topic {
         });
         let (name, settings) = (self.name.clone(), self.settings.clone());
         Ok(TopicInfo { name, settings, partitions: partitions.collect() })
+    }
+
+    pub fn grow(&self, partitions: usize) -> Result<()> {
+        self.change_head(|head| {
+            let (name, has) = (&self.name, head.partitions.len());
+            if partitions < has {
+                return Err(Error::invalid(format!(
+                    "topic '{name}' has {has} partitions and cannot shrink to {partitions}; copy \
+                     it into a new topic"
+                )));
+            }
+            head.partitions.resize(partitions, Extent::default());
+            Ok(())
+        })
+    }
+
+    /// Saves a change to the head that comes with no records.
+    pub(super) fn change_head<T>(&self, change: impl FnOnce(&mut Head) -> Result<T>) -> Result<T> {
+        let (lock, register) = (self.lock()?, self.writable_head()?);
+        let mut edit = register.edit(&lock)?;
+        let mut head = register.decode(edit.newest(), Head::decode)?;
+        let (result, head) = (change(&mut head)?, head.encode());
+        if head != edit.newest().value {
+            edit.save(&register, head)?;
+        }
+        Ok(result)
     }
 
     pub(super) fn seed(&self, partition: PartitionId) -> Seed {

@@ -2,6 +2,7 @@
 
 mod feed;
 mod pace;
+mod stall;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use self::feed::Feed;
 use self::pace::{Pace, Situation};
+use self::stall::Stall;
 use super::Root;
 use super::group::{Group, Member};
 use super::log::{Run, Topic};
@@ -27,6 +29,7 @@ pub enum Step {
     Records,
     Assigned(Vec<TopicPartition>),
     Revoking(Vec<TopicPartition>),
+    Stalled(Error),
     CaughtUp,
     Idle,
 }
@@ -42,8 +45,8 @@ pub struct Session {
     /// The feed that is being read. It is read to its limit before the next.
     current: usize,
     steps: VecDeque<Step>,
-    /// Whether the member has been assigned a partition that another still holds.
-    is_waiting_for_a_seat: bool,
+    /// Set while the member has been assigned a partition that another still holds.
+    stall: Option<Stall>,
     has_said_caught_up: bool,
     saved: Instant,
     pace: Pace,
@@ -60,7 +63,7 @@ impl Session {
             member: None,
             current: 0,
             steps: VecDeque::new(),
-            is_waiting_for_a_seat: false,
+            stall: None,
             has_said_caught_up: false,
             saved: Instant::now(),
             pace: Pace::new(),
@@ -68,7 +71,6 @@ impl Session {
         if let Some(root) = root {
             session.open_topics(&root, session.options.start)?;
         }
-        session.rebalance()?;
         Ok(session)
     }
 
@@ -115,7 +117,7 @@ impl Session {
                     self.has_said_caught_up = false;
                     return Ok(Step::Records);
                 }
-                if !self.has_said_caught_up && !self.is_waiting_for_a_seat {
+                if !self.has_said_caught_up && self.stall.is_none() {
                     self.has_said_caught_up = true;
                     return Ok(Step::CaughtUp);
                 }
@@ -190,7 +192,12 @@ impl Session {
                 assigned.extend(feed.acquire(&assignment, member)?);
             }
             let lacks_some = |feed: &Feed| feed.lacking(&assignment).next().is_some();
-            self.is_waiting_for_a_seat = self.feeds.iter().any(lacks_some);
+            if self.feeds.iter().any(lacks_some) {
+                let stall = self.stall.get_or_insert_with(Stall::new);
+                self.steps.extend(stall.news(member, &self.feeds, &assignment)?.map(Step::Stalled));
+            } else {
+                self.stall = None;
+            }
             if !revoking.is_empty() {
                 self.steps.push_back(Step::Revoking(revoking));
             }
@@ -201,7 +208,7 @@ impl Session {
         }
         self.pace.has_looked(Situation {
             group_size: self.member.as_ref().map_or(0, Member::group_size),
-            must_poll: self.is_waiting_for_a_seat || !self.missing.is_empty(),
+            must_poll: self.stall.is_some() || !self.missing.is_empty(),
         });
         Ok(())
     }
@@ -226,6 +233,11 @@ impl Session {
     pub fn commit_all(&mut self) -> Result<()> {
         self.feeds.iter_mut().for_each(Feed::finish_all);
         self.write_commits(false)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn seats(&self) -> impl Iterator<Item = std::os::fd::BorrowedFd<'_>> {
+        self.feeds.iter().flat_map(|feed| &feed.share).map(|share| share.seats.as_fd())
     }
 
     fn is_unsaved(&self) -> bool {

@@ -7,6 +7,9 @@ mod map;
 pub mod process;
 mod range_lock;
 pub mod signal;
+#[cfg(feature = "cli")]
+#[allow(missing_docs, reason = "only the tools see it")]
+pub mod spawn;
 mod watch;
 
 pub use dir::{Dir, Open};

@@ -1,4 +1,4 @@
-//! What `/proc` says about other processes. It serves messages alone: only a lock proves life.
+//! What `/proc` says about other processes. No promise rests on it: only a lock proves life.
 
 use std::fmt;
 use std::fs::{self, Metadata};
@@ -12,16 +12,45 @@ pub struct Process {
     pub pid: u32,
     pub name: String,
     pub is_stopped: bool,
+    pub group: u32,
+    pub session: u32,
 }
 
 impl Process {
-    fn find(pid: u32) -> Option<Self> {
-        // "PID (NAME) STATE ...", where the name may hold anything.
+    /// A zombie is not found.
+    pub fn find(pid: u32) -> Option<Self> {
+        // "PID (NAME) STATE PARENT GROUP SESSION ...", where the name may hold anything.
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        Some(Self { pid, name: name.to_owned(), is_stopped: rest.starts_with(['T', 't']) })
+        let [state, _, group, session, ..] = rest.splitn(5, ' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let (name, is_stopped) = (name.to_owned(), matches!(state, "T" | "t"));
+        let (group, session) = (group.parse().ok()?, session.parse().ok()?);
+        (state != "Z").then_some(Self { pid, name, is_stopped, group, session })
     }
+}
+
+/// The numbers among the names in a folder of `/proc`.
+fn numbers(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+#[cfg(feature = "cli")]
+pub(super) fn all() -> impl Iterator<Item = Process> {
+    numbers("/proc").filter_map(Process::find)
+}
+
+/// A process with a descriptor through which a file is locked from byte `start`.
+pub(super) fn range_holder(file: &Metadata, start: i64) -> Option<Process> {
+    let lock = format!(":{} {start} ", file.ino());
+    let holds = |pid: &u32| {
+        let info = |fd| fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).ok();
+        numbers(&format!("/proc/{pid}/fdinfo")).filter_map(info).any(|info| info.contains(&lock))
+    };
+    numbers("/proc").filter(holds).find_map(Process::find)
 }
 
 impl fmt::Display for Process {

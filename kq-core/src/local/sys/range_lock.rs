@@ -7,6 +7,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 
 use super::File;
+use super::process::{self, Process};
 use crate::Result;
 
 const SEAT_BITS: u32 = 53;
@@ -34,6 +35,11 @@ impl File {
         let lock = self.range_lock(libc::F_OFD_GETLK, libc::F_WRLCK, seat, 1);
         let lock = lock.map_err(self.failed("examine"))?;
         Ok((i32::from(lock.l_type) != libc::F_UNLCK).then_some(lock.l_len as u64))
+    }
+
+    /// A process that holds a seat, if it can be seen.
+    pub fn sitter(&self, seat: u32) -> Option<Process> {
+        process::range_holder(&self.metadata().ok()?, i64::from(seat) << SEAT_BITS)
     }
 
     #[allow(unsafe_code)]

@@ -30,12 +30,13 @@ fn suspend_if_due() {
 }
 
 #[cfg(feature = "cli")]
-pub use handlers::{caught, install};
+pub use handlers::{caught, install, tell_second};
 
 #[cfg(feature = "cli")]
 mod handlers {
     use std::io;
-    use std::os::fd::BorrowedFd;
+    use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+    use std::sync::OnceLock;
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::{AtomicI32, AtomicI64};
 
@@ -48,6 +49,13 @@ mod handlers {
 
     static CAUGHT: AtomicI32 = AtomicI32::new(0);
     static CAUGHT_AT: AtomicI64 = AtomicI64::new(0);
+
+    static LISTENER: OnceLock<OwnedFd> = OnceLock::new();
+
+    /// Has the number of a second signal written here, as one byte, before the process exits.
+    pub fn tell_second(listener: OwnedFd) {
+        let _ = LISTENER.set(listener);
+    }
 
     /// The first SIGINT or SIGTERM, if one has come.
     pub fn caught() -> Option<i32> {
@@ -65,7 +73,10 @@ mod handlers {
                     CAUGHT.store(signal, SeqCst);
                     let _ = rustix::io::write(bell, &1u64.to_ne_bytes());
                 }
-                Err(first) if now - first > ECHO => exit(128 + signal),
+                Err(first) if now - first > ECHO => {
+                    let _ = LISTENER.get().map(|fd| rustix::io::write(fd.as_fd(), &[signal as u8]));
+                    exit(128 + signal)
+                }
                 Err(_) => {}
             }
         };

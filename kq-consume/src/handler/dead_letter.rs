@@ -1,0 +1,76 @@
+//! Storing a record that has failed for good, with where it came from and why.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use kq_core::{ErrorKind, Header, NewRecord, Producer, ProducerOptions, Store, TopicName};
+
+use super::crew::Crew;
+use super::task::Details;
+
+#[derive(Default)]
+pub struct DeadLetters(Mutex<Office>);
+
+#[derive(Default)]
+pub struct Office {
+    producer: Option<Producer>,
+    /// How many records have been sent since one was handled.
+    pub streak: u64,
+}
+
+impl DeadLetters {
+    pub fn lock(&self) -> MutexGuard<'_, Office> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Office {
+    /// The letter is on the disk when this returns, so the record may be committed.
+    pub fn send(
+        &mut self,
+        crew: &Crew<'_>,
+        to: &TopicName,
+        details: &Details,
+        error: &str,
+    ) -> kq_core::Result<()> {
+        let Details { place, timestamp, key, value, headers, .. } = details;
+        let ours = [
+            ("kq.topic", crew.run.plan.topics[place.source.0].to_string()),
+            ("kq.partition", place.source.1.to_string()),
+            ("kq.offset", place.offset().to_string()),
+            ("kq.group", crew.handler.group.to_string()),
+            ("kq.error", error.to_owned()),
+        ];
+        let ours = ours.each_ref().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
+        // A letter that was sent back and has failed again tells only of the last time.
+        let theirs = headers.iter().map(|(name, value)| (&name[..], value.as_deref()));
+        let theirs = theirs.filter(|(name, _)| ours.iter().all(|our| our.0 != *name));
+        let headers: Vec<Header<'_>> = theirs.chain(ours).collect();
+
+        let record = value.as_deref().map_or(NewRecord::null(), NewRecord::new);
+        let record = key.as_deref().map_or(record, |key| record.key(key));
+        let producer = match &mut self.producer {
+            Some(producer) => producer,
+            none => none.insert(open(&crew.run.plan.store, to, ProducerOptions::new())?),
+        };
+        producer.append(record.headers(&headers).timestamp(*timestamp))?;
+        producer.flush()?;
+        self.streak += 1;
+        Ok(())
+    }
+}
+
+/// A producer for a topic that is created if it is missing.
+pub fn open(
+    store: &Store,
+    topic: &TopicName,
+    options: ProducerOptions,
+) -> kq_core::Result<Producer> {
+    match store.producer(topic, options.clone()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        opened => return opened,
+    }
+    match store.create_topic(topic, 1, &Default::default()) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => store.producer(topic, options),
+    }
+}

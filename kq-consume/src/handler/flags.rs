@@ -1,0 +1,187 @@
+//! A handler's flags as typed, and what they mean.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::{ValueEnum, value_parser};
+use kq_core::cli::{Failure, parse};
+use kq_core::{GroupName, TopicName};
+
+use super::policy::Policy;
+
+#[derive(clap::Args)]
+#[group(id = "handler", requires = "command")]
+pub struct Flags {
+    /// Run this for each record; commit when it exits 0
+    ///
+    /// It needs -g. The record is on its stdin, as it would have been printed, and an argument that
+    /// is exactly {} becomes the value. No shell is involved. The environment has KQ_STORE, KQ_TOPIC,
+    /// KQ_PARTITION, KQ_OFFSET, KQ_TIMESTAMP, KQ_ATTEMPT and KQ_KEY. Exit 65 says that the record is
+    /// bad, so it is not retried. Exit 75 says that the world is, so it is never dead-lettered.
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+
+    /// Run up to N commands at once, keys in order
+    ///
+    /// That is for each member, however few partitions it has. A command's output is held until it
+    /// ends, so that none is interleaved.
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+
+    /// What never runs at once or out of turn [default: key]
+    #[arg(long, value_name = "WHAT", hide_short_help = true)]
+    order: Option<Order>,
+
+    /// Give each command up to N records, or all
+    ///
+    /// They are on its stdin, and KQ_COUNT says how many. A batch never waits to fill. Before
+    /// dead-lettering, a failed batch is halved until the bad records stand alone.
+    #[arg(long, value_name = "N|all", value_parser = batch, hide_short_help = true)]
+    batch: Option<u64>,
+
+    /// Try a failed command again, up to N times [default: 0]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    retries: Option<u32>,
+
+    /// The wait before the first retry; it doubles, up to 5m [default: 1s]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration, hide_short_help = true)]
+    retry_delay: Option<Duration>,
+
+    /// End a command and its children after this long, as a failure
+    ///
+    /// They get SIGTERM, and SIGKILL two seconds later.
+    #[arg(long, value_name = "TIME", value_parser = timeout, hide_short_help = true)]
+    timeout: Option<Duration>,
+
+    /// Start at most this many commands, as in 10/s or 100/5m
+    ///
+    /// The starts are spread evenly, over all members of this process.
+    #[arg(long, value_name = "N/TIME", value_parser = interval, hide_short_help = true)]
+    rate: Option<Duration>,
+
+    /// Move a record that has failed for good to this topic, and go on
+    ///
+    /// It gets the headers kq.topic, kq.partition, kq.offset, kq.group and kq.error. Without this
+    /// flag the run ends with exit 1, and leaves the record for the next.
+    #[arg(long, value_name = "TOPIC", hide_short_help = true)]
+    dead_letter: Option<TopicName>,
+
+    /// Dead-letter at most N in a row, then end the run; 0 for no limit [default: 10]
+    #[arg(long, value_name = "N", requires = "dead_letter", hide_short_help = true)]
+    max_failures: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Order {
+    /// Records of one key; those without one are free
+    #[default]
+    Key,
+    /// Records of one partition
+    Partition,
+    /// Nothing
+    None,
+}
+
+pub struct Handler {
+    pub group: GroupName,
+    pub command: Vec<OsString>,
+    pub jobs: usize,
+    pub order: Order,
+    /// The most records in a batch, if there are batches.
+    pub batch: Option<u64>,
+    pub policy: Policy,
+    pub timeout: Option<Duration>,
+    /// The least time between two starts.
+    pub interval: Duration,
+    pub dead_letter: Option<TopicName>,
+}
+
+/// The argument that becomes the record's value.
+pub const PLACEHOLDER: &str = "{}";
+pub const ALL: u64 = u64::MAX;
+
+impl Handler {
+    pub fn new(
+        flags: Flags,
+        group: Option<&GroupName>,
+        topics: &[TopicName],
+    ) -> Result<Option<Self>, Failure> {
+        let Some(program) = flags.command.first() else { return Ok(None) };
+        let needs_group = || Failure::usage("a command needs -g GROUP, to remember what is done");
+        let handler = Self {
+            group: group.ok_or_else(needs_group)?.clone(),
+            command: flags.command.clone(),
+            jobs: flags.jobs.unwrap_or(1).into(),
+            order: flags.order.unwrap_or_default(),
+            batch: flags.batch,
+            policy: Policy {
+                retries: flags.retries.unwrap_or(0),
+                delay: flags.retry_delay.unwrap_or(Duration::from_secs(1)),
+                dead_letters: match (&flags.dead_letter, flags.max_failures.unwrap_or(10)) {
+                    (None, _) => 0,
+                    (Some(_), 0) => u64::MAX,
+                    (Some(_), most) => most,
+                },
+            },
+            timeout: flags.timeout,
+            interval: flags.rate.unwrap_or_default(),
+            dead_letter: flags.dead_letter,
+        };
+        if program == PLACEHOLDER {
+            return Err(Failure::usage("{} can be an argument, but not the command"));
+        }
+        if handler.batch.is_some() && handler.takes_value() {
+            return Err(Failure::usage(
+                "{} is one value, and --batch has many; read them on stdin",
+            ));
+        }
+        if let Some(topic) = handler.dead_letter.as_ref().filter(|topic| topics.contains(topic)) {
+            return Err(Failure::usage(format!(
+                "--dead-letter cannot be '{topic}', which is read"
+            )));
+        }
+        Ok(Some(handler))
+    }
+
+    pub fn takes_value(&self) -> bool {
+        self.command.iter().any(|arg| arg == PLACEHOLDER)
+    }
+}
+
+fn batch(text: &str) -> Result<u64, &'static str> {
+    let number = if text == "all" { Some(ALL) } else { text.parse().ok() };
+    number.filter(|&number| number > 0).ok_or("expected a number from 1, or all")
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    match parse::duration(text).map_err(|error| error.to_string())? {
+        Duration::ZERO => {
+            Err("no command could end in time; leave the flag out for no limit".into())
+        }
+        time => Ok(time),
+    }
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let interval = text.split_once('/').and_then(|(count, time)| {
+        let one = if time.starts_with(char::is_alphabetic) { "1" } else { "" };
+        parse::duration(&format!("{one}{time}")).ok()?.checked_div(count.parse().ok()?)
+    });
+    interval.filter(|interval| !interval.is_zero()).ok_or("expected a rate such as 10/s or 100/5m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_is_the_time_between_two_starts() {
+        for (text, millis) in [("10/s", 100), ("100/5m", 3000), ("2/min", 30_000), ("1/500ms", 500)]
+        {
+            assert_eq!(interval(text), Ok(Duration::from_millis(millis)), "{text}");
+        }
+        for text in ["10", "0/s", "10/0s", "10/", "/s", "-1/s", "10/5"] {
+            assert!(interval(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! One run of the command, from its start until nothing is left of it.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use jiff::SignedDuration;
+use kq_core::cli::{Child, Failure, Family, Launch, Size};
+use rustix::event::epoll::EventFlags;
+use rustix::process::Signal;
+
+use super::capture::{Capture, MAX_HELD};
+use super::command::{self, Call};
+use super::crew::Crew;
+use super::guardian::Post;
+use super::policy::{Blame, Failed};
+use crate::alarm::{Alarm, cannot_wait};
+use crate::output::Stdout;
+
+/// The time between SIGTERM and SIGKILL.
+pub const GRACE: Duration = Duration::from_secs(2);
+/// How long a command's children may outlive it, as those of `>(tee log)` do for a moment.
+const LINGER: Duration = Duration::from_secs(1);
+/// Nothing signals the end of processes that are not our own children.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
+
+/// `EX_DATAERR` and `EX_TEMPFAIL` of sysexits.h.
+const BAD_RECORD: i32 = 65;
+const BAD_WORLD: i32 = 75;
+
+pub struct Job<'a> {
+    child: Child,
+    status: Option<ExitStatus>,
+    /// Whether its children have ended too.
+    is_over: bool,
+    /// When the family gets its next signal, and which.
+    next_signal: Option<(Instant, Signal)>,
+    next_look: Instant,
+    timeout: Option<Duration>,
+    /// Why we are ending it.
+    cut_short: Option<String>,
+    /// A process that outlived the command, and had to be ended.
+    pub leftover: Option<String>,
+    pub captures: Vec<Capture>,
+    _post: Post<'a>,
+}
+
+impl<'a> Job<'a> {
+    /// The alarm rings with `token` when the job needs a [`Self::check`]. The inner error is the
+    /// record's, and the outer the run's.
+    pub fn start(
+        crew: &'a Crew<'_>,
+        call: &Call<'_>,
+        stdin: BorrowedFd<'_>,
+        seats: &[BorrowedFd<'_>],
+        (alarm, token): (&Alarm, u64),
+    ) -> Result<Result<Self, Failed>, Failure> {
+        let (captures, pipes) = crew.wiring.open((alarm, token))?;
+        let (post, args) = (crew.guardian()?.post(), call.args());
+        let [stdout, stderr] = pipes.each_ref().map(|pipe| pipe.as_ref().map(AsFd::as_fd));
+        let launch = Launch {
+            program: args[0],
+            args: &args,
+            env: &call.env(),
+            stdio: [Some(stdin), stdout, stderr],
+            inherited: seats,
+            announce: Some(post.place()),
+        };
+        let child = match launch.spawn() {
+            Ok(child) => child,
+            Err(e)
+                if e.kind() == io::ErrorKind::ArgumentListTooLong && crew.handler.takes_value() =>
+            {
+                return Ok(Err(command::unfit("is too long")));
+            }
+            Err(cause) => return Err(cannot_start(crew, &cause)),
+        };
+        let (now, timeout) = (Instant::now(), crew.handler.timeout);
+        let job = Self {
+            child,
+            status: None,
+            is_over: false,
+            next_signal: timeout.and_then(|time| Some((now.checked_add(time)?, Signal::TERM))),
+            next_look: now,
+            timeout,
+            cut_short: None,
+            leftover: None,
+            captures,
+            _post: post,
+        };
+        alarm.add(&job.child, EventFlags::IN | EventFlags::ONESHOT, token)?;
+        Ok(Ok(job))
+    }
+
+    /// When it needs a check, if the alarm does not ring before.
+    pub fn due(&self) -> Option<Instant> {
+        let signal = self.next_signal.map(|(at, _)| at);
+        signal.into_iter().chain(self.status.map(|_| self.next_look)).min()
+    }
+
+    /// Time in which nobody read its output does not count against it.
+    pub fn allow(&mut self, time: Duration) {
+        self.next_signal.iter_mut().for_each(|(at, _)| *at += time);
+    }
+
+    /// Takes its output and sees to its time limits. Says whether nothing is left of it.
+    pub fn check(&mut self, now: Instant, stdout: &Stdout) -> Result<bool, Failure> {
+        self.is_over = self.look(now)?;
+        self.captures.iter_mut().try_for_each(|capture| capture.pump(stdout))?;
+        if self.cut_short.is_none() && self.captures.iter().any(Capture::is_flooded) {
+            let most = Size(MAX_HELD);
+            self.cut_short = Some(format!("printed over {most}, which is the most that is held"));
+            self.next_signal = Some((now, Signal::KILL));
+        }
+        if let Some((_, signal)) = self.next_signal.filter(|&(at, _)| at <= now && !self.is_over) {
+            self.signal(signal, now);
+        }
+        Ok(self.is_over)
+    }
+
+    /// Says whether it is over.
+    fn look(&mut self, now: Instant) -> Result<bool, Failure> {
+        if self.status.is_none() {
+            self.status = self.child.try_wait().map_err(cannot_wait)?;
+            if self.status.is_none() {
+                return Ok(false);
+            } else if self.cut_short.is_none() {
+                self.next_signal = Some((now + LINGER, Signal::TERM));
+                if !self.child.family().may_be_alive() {
+                    return Ok(true);
+                }
+            }
+        } else if now < self.next_look {
+            return Ok(false);
+        }
+        self.next_look = now + LOOK_EVERY;
+        Ok(self.survivor().is_none())
+    }
+
+    fn survivor(&self) -> Option<String> {
+        Family::survivors(&[self.child.family()]).next().map(|(_, name)| name)
+    }
+
+    fn signal(&mut self, signal: Signal, now: Instant) {
+        if self.cut_short.is_none() && self.leftover.is_none() {
+            match (self.status, self.timeout) {
+                (None, Some(time)) => {
+                    self.cut_short = Some(format!("timed out after {}", spell(time)))
+                }
+                _ => self.leftover = self.survivor(),
+            }
+        }
+        Family::signal(&[self.child.family()], signal);
+        self.next_signal = Some((now + GRACE, Signal::KILL));
+    }
+
+    /// How it went, once it is over.
+    pub fn verdict(&self) -> Result<(), Failed> {
+        let (blame, how) = match (&self.cut_short, self.status.unwrap_or_default()) {
+            (Some(why), _) => (Blame::Unknown, why.clone()),
+            (None, status) => match status.code() {
+                Some(0) => return Ok(()),
+                Some(BAD_RECORD) => (Blame::Record, format!("exited {BAD_RECORD} (bad record)")),
+                Some(BAD_WORLD) => (Blame::World, format!("exited {BAD_WORLD} (try later)")),
+                Some(code) => (Blame::Unknown, format!("exited {code}")),
+                None => (
+                    Blame::Unknown,
+                    format!("was killed by signal {}", status.signal().unwrap_or(0)),
+                ),
+            },
+        };
+        Err(Failed { blame, how })
+    }
+}
+
+impl Drop for Job<'_> {
+    /// A job that is dropped before its end must not outlive the member's hold on its partitions.
+    fn drop(&mut self) {
+        if !self.is_over {
+            Family::signal(&[self.child.family()], Signal::KILL);
+        }
+        if self.status.is_none() {
+            let _ = self.child.wait();
+        }
+    }
+}
+
+pub fn spell(time: Duration) -> String {
+    format!("{:#}", SignedDuration::try_from(time).unwrap_or(SignedDuration::MAX)).replace(' ', "")
+}
+
+fn cannot_start(crew: &Crew<'_>, cause: &io::Error) -> Failure {
+    let program = crew.handler.command[0].to_string_lossy();
+    let advice = match cause.kind() {
+        io::ErrorKind::NotFound if program.contains(' ') => " (no shell splits it: try sh -c)",
+        io::ErrorKind::NotFound if !program.contains('/') => " (it is not on the PATH)",
+        io::ErrorKind::NotFound if std::path::Path::new(&*program).exists() => {
+            " (check its #! line, and that it has no Windows line ends)"
+        }
+        _ => "",
+    };
+    Failure::new(format!("cannot start '{program}': {cause}{advice}"))
+}

@@ -1,0 +1,142 @@
+//! The records that one command is run for: one, or a batch.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::ops::Range;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use kq_core::{Header, Offset, PartitionId, Record};
+
+use super::spool::Spool;
+
+/// A topic's place in the plan, and one of its partitions.
+pub type Source = (usize, PartitionId);
+
+/// So many bytes weigh as much as one small record.
+const BYTES_PER_WEIGHT: u64 = 4096;
+
+/// Where a record lies.
+#[derive(Clone)]
+pub struct Place {
+    pub source: Source,
+    /// Its own offset is the last. Any before it hold no record that is still to be handled.
+    pub offsets: Range<Offset>,
+}
+
+impl Place {
+    pub fn offset(&self) -> u64 {
+        self.offsets.end.get() - 1
+    }
+}
+
+/// What is known of a record beyond its text.
+pub struct Details {
+    pub place: Place,
+    text_length: u64,
+    pub timestamp: i64,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+}
+
+/// How much of its details a record keeps.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Nothing,
+    Key,
+    Everything,
+}
+
+#[derive(Default)]
+pub struct Task {
+    /// The command's stdin.
+    text: Spool,
+    details: Spool,
+    pub first: Option<Place>,
+    /// What to commit.
+    pub ranges: BTreeMap<Source, Vec<Range<Offset>>>,
+    /// How many of the ranges are not their partition's first.
+    pub gaps: u64,
+    pub records: u64,
+}
+
+impl Task {
+    pub fn push(
+        &mut self,
+        place: Place,
+        record: &Record<'_>,
+        text: &[u8],
+        keep: Keep,
+    ) -> io::Result<()> {
+        self.text.write_all(text)?;
+        if keep != Keep::Nothing {
+            let whole = Some(record).filter(|_| keep == Keep::Everything);
+            let headers: Vec<Header<'_>> = whole.into_iter().flat_map(Record::headers).collect();
+            let value = whole.and_then(Record::value);
+            let fields = (text.len() as u64, record.timestamp(), record.key(), value, headers);
+            self.write_details(&place, fields)?;
+        }
+        self.cover(place);
+        Ok(())
+    }
+
+    fn write_details(&mut self, place: &Place, fields: impl BorshSerialize) -> io::Result<()> {
+        let Place { source: (topic, partition), offsets } = place;
+        let place = (topic, partition.get(), offsets.start.get(), offsets.end.get());
+        (place, fields).serialize(&mut self.details)
+    }
+
+    fn cover(&mut self, place: Place) {
+        let ranges = self.ranges.entry(place.source).or_default();
+        match ranges.last_mut() {
+            Some(last) if last.end == place.offsets.start => last.end = place.offsets.end,
+            last => {
+                self.gaps += u64::from(last.is_some());
+                ranges.push(place.offsets.clone());
+            }
+        }
+        self.first.get_or_insert(place);
+        self.records += 1;
+    }
+
+    /// What it costs while it waits: memory, and room in the commits of the tasks that pass it.
+    pub fn weight(&self) -> u64 {
+        let bytes = self.text.len() + self.details.len();
+        (self.gaps + self.ranges.len() as u64).max(bytes / BYTES_PER_WEIGHT)
+    }
+
+    pub fn stdin(&mut self) -> io::Result<File> {
+        self.text.whole_file()
+    }
+
+    /// The details of its first record.
+    pub fn details(&mut self) -> io::Result<Details> {
+        Details::read(&mut self.details.reader()?)
+    }
+
+    /// Its records must have kept their details.
+    pub fn halve(&mut self) -> io::Result<[Self; 2]> {
+        let (mut text, mut all_details) = (self.text.reader()?, self.details.reader()?);
+        let mut halves = [Self::default(), Self::default()];
+        for number in 0..self.records {
+            let half = &mut halves[usize::from(number >= self.records / 2)];
+            let Details { place, text_length, timestamp, key, value, headers } =
+                Details::read(&mut all_details)?;
+            io::copy(&mut (&mut text).take(text_length), &mut half.text)?;
+            half.write_details(&place, (text_length, timestamp, key, value, headers))?;
+            half.cover(place);
+        }
+        Ok(halves)
+    }
+}
+
+impl Details {
+    fn read(from: &mut impl Read) -> io::Result<Self> {
+        let ((topic, partition, start, end), (text_length, timestamp, key, value, headers)) =
+            BorshDeserialize::deserialize_reader(from)?;
+        let source = (topic, PartitionId::new(partition).map_err(io::Error::other)?);
+        let place = Place { source, offsets: Offset::new(start)..Offset::new(end) };
+        Ok(Self { place, text_length, timestamp, key, value, headers })
+    }
+}

@@ -1,0 +1,36 @@
+//! What `-n` allows, shared by the members of one run.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub struct Quota {
+    unclaimed: AtomicU64,
+    unspent: AtomicU64,
+}
+
+impl Quota {
+    pub fn new(count: Option<u64>) -> Self {
+        let count = count.unwrap_or(u64::MAX);
+        Self { unclaimed: count.into(), unspent: count.into() }
+    }
+
+    pub fn left(&self) -> usize {
+        self.unclaimed.load(Relaxed) as usize
+    }
+
+    /// Takes up to `wanted` records, and returns how many that was.
+    pub fn claim(&self, wanted: usize) -> usize {
+        let take = |left: u64| Some(left.saturating_sub(wanted as u64));
+        wanted.min(self.unclaimed.fetch_update(Relaxed, Relaxed, take).unwrap_or(0) as usize)
+    }
+
+    /// Gives back records that were claimed, and went to another member.
+    pub fn refund(&self, count: u64) {
+        self.unclaimed.fetch_add(count, Relaxed);
+    }
+
+    /// Notes that claimed records are dealt with, and says whether they were the last.
+    pub fn spend(&self, count: u64) -> bool {
+        self.unspent.fetch_sub(count, Relaxed) == count
+    }
+}

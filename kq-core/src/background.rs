@@ -1,0 +1,152 @@
+//! Consuming on background threads, one member of the group a thread.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, io, panic};
+
+use rustix::event::{EventfdFlags, eventfd};
+
+use crate::{Consumer, ConsumerOptions, Error, ErrorKind, Event, Record, Result, Store};
+
+/// Threads that consume while the caller does other things. Dropping it stops them, but hides
+/// their errors.
+///
+/// A record is committed once the function has returned `Ok` for it. The first error stops every
+/// thread, and leaves its record for the group's next member.
+///
+/// ```
+/// use std::sync::mpsc;
+///
+/// use kq_core::{ConsumerOptions, NewRecord, ProducerOptions};
+/// # let folder = tempfile::tempdir()?;
+/// # let store = kq_core::Store::open(&folder)?;
+/// # let orders: kq_core::TopicName = "orders".parse()?;
+/// # store.create_topic(&orders, 2, &Default::default())?;
+///
+/// let (charged, charges) = mpsc::channel();
+/// let options = ConsumerOptions::new([orders.clone()]).group("billing".parse()?).follow(true);
+/// let billing = store.consume_in_background(options, 2, move |order| {
+///     charged.send(order.value().unwrap_or_default().to_vec())?;
+///     Ok::<(), Box<dyn std::error::Error + Send + Sync>>(())
+/// })?;
+///
+/// store.producer(&orders, ProducerOptions::new())?.append(NewRecord::new(b"tea"))?;
+/// assert_eq!(charges.recv()?, b"tea");
+/// assert!(billing.stop().is_ok());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "dropping it stops the threads"]
+pub struct Background<E> {
+    threads: Vec<JoinHandle<Result<(), E>>>,
+    bell: Arc<Bell>,
+}
+
+struct Bell {
+    has_rung: AtomicBool,
+    eventfd: OwnedFd,
+}
+
+impl Bell {
+    fn ring(&self) {
+        self.has_rung.store(true, Ordering::SeqCst);
+        let _ = rustix::io::write(&self.eventfd, &1u64.to_ne_bytes());
+    }
+}
+
+impl<E: From<Error> + Send + 'static> Background<E> {
+    pub(crate) fn start(
+        store: &Store,
+        options: ConsumerOptions,
+        count: usize,
+        handle: impl Fn(Record<'_>) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        if count == 0 || (count > 1 && options.group.is_none()) {
+            return Err(Error::invalid("consuming takes one thread, or more in a group"));
+        }
+        let failed =
+            |cause: io::Error| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}"));
+        let eventfd = eventfd(0, EventfdFlags::CLOEXEC).map_err(|errno| failed(errno.into()))?;
+        let options = options.interrupt(eventfd.try_clone().map_err(failed)?);
+        // All join before any reads, so that each starts with its own share.
+        let consumers: Vec<_> =
+            (0..count).map(|_| store.consumer(options.clone())).collect::<Result<_>>()?;
+
+        let bell = Arc::new(Bell { has_rung: AtomicBool::new(false), eventfd });
+        let (mut background, handle) = (Self { threads: Vec::new(), bell }, Arc::new(handle));
+        for consumer in consumers {
+            let (bell, handle) = (Arc::clone(&background.bell), Arc::clone(&handle));
+            let work = move || {
+                let consume = || consume(consumer, options.follow, &bell, &*handle);
+                let ended = panic::catch_unwind(panic::AssertUnwindSafe(consume));
+                if !matches!(ended, Ok(Ok(()))) {
+                    bell.ring();
+                }
+                ended.unwrap_or_else(|panic| panic::resume_unwind(panic))
+            };
+            let thread = thread::Builder::new().name("kq-consume".into()).spawn(work);
+            background.threads.push(thread.map_err(failed)?);
+        }
+        Ok(background)
+    }
+}
+
+impl<E> Background<E> {
+    /// Whether every thread has ended: it has failed, or has caught up and does not follow.
+    pub fn is_finished(&self) -> bool {
+        self.threads.iter().all(JoinHandle::is_finished)
+    }
+
+    /// Waits until every thread has ended, and returns the errors. A panic in one goes on here.
+    pub fn wait(mut self) -> Result<(), Vec<E>> {
+        let mut errors = Vec::new();
+        while let Some(thread) = self.threads.pop() {
+            errors.extend(thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)).err());
+        }
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    }
+
+    /// Has each thread finish the record in its hands, and then [waits](Self::wait).
+    pub fn stop(self) -> Result<(), Vec<E>> {
+        self.bell.ring();
+        self.wait()
+    }
+}
+
+impl<E> Drop for Background<E> {
+    fn drop(&mut self) {
+        self.bell.ring();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl<E> fmt::Debug for Background<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Background").field("threads", &self.threads.len()).finish_non_exhaustive()
+    }
+}
+
+fn consume<E: From<Error>>(
+    mut consumer: Consumer,
+    follows: bool,
+    bell: &Bell,
+    handle: &impl Fn(Record<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    while !bell.has_rung.load(Ordering::SeqCst) {
+        let is_caught_up = match consumer.poll_at_most(1, Duration::MAX)? {
+            Event::Records(mut records) => {
+                // Before this member leaves, or another would be quick to try the same record.
+                records.try_for_each(handle).inspect_err(|_| bell.ring())?;
+                consumer.commit().map(|()| false)?
+            }
+            Event::Revoking(_) => consumer.release().map(|()| false)?,
+            event => matches!(event, Event::CaughtUp),
+        };
+        if is_caught_up && !follows && consumer.finish()? {
+            break;
+        }
+    }
+    Ok(consumer.close()?)
+}

@@ -1,0 +1,61 @@
+//! Naming what keeps a partition from the member that it is due to.
+
+use std::time::{Duration, Instant};
+
+use super::feed::Feed;
+use crate::local::group::Member;
+use crate::{Error, ErrorKind, Result, TopicPartition};
+
+/// A hand-over takes less as a rule, and finding the culprit takes a walk through `/proc`.
+const ASK_EVERY: Duration = Duration::from_secs(2);
+
+/// A member's wait for partitions that others still hold.
+pub struct Stall {
+    asked: Instant,
+    said: Option<String>,
+}
+
+impl Stall {
+    pub fn new() -> Self {
+        Self { asked: Instant::now(), said: None }
+    }
+
+    /// What stands in the way, if it will not go by itself and has not been said.
+    pub fn news(
+        &mut self,
+        member: &Member,
+        feeds: &[Feed],
+        assignment: &[TopicPartition],
+    ) -> Result<Option<Error>> {
+        if self.asked.elapsed() < ASK_EVERY {
+            return Ok(None);
+        }
+        self.asked = Instant::now();
+        let cause = cause(member, feeds, assignment)?;
+        let is_news = cause != self.said;
+        self.said = cause;
+        Ok(self.said.as_ref().filter(|_| is_news).map(|cause| Error::new(ErrorKind::Busy, cause)))
+    }
+}
+
+fn cause(member: &Member, feeds: &[Feed], assignment: &[TopicPartition]) -> Result<Option<String>> {
+    for (feed, share) in feeds.iter().filter_map(|feed| Some((feed, feed.share.as_ref()?))) {
+        for partition in feed.lacking(assignment) {
+            let Some(ticket) = share.holder(partition)? else { continue };
+            let culprit = if member.knows(ticket) {
+                let Some(process) = member.process_of(ticket).filter(|p| p.is_stopped) else {
+                    continue;
+                };
+                format!("{process} is stopped; resume it (kill -CONT {}) or end it", process.pid)
+            } else {
+                let process = share.sitter(partition).map_or("a process".into(), |p| p.to_string());
+                format!("{process} was left behind by a dead member's handler; end it")
+            };
+            let topic = feed.name();
+            return Ok(Some(format!(
+                "waiting for topic '{topic}' partition {partition}: {culprit}"
+            )));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,180 @@
+//! Starting a command in a session of its own, and ending all that it has started.
+//!
+//! `posix_spawn` cannot make a child announce itself before it runs, and `fork` copies page tables.
+//! So this does what `posix_spawn` does inside: a child that borrows our memory until it has exec'd.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::{io, ptr};
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::process::{self, Process};
+
+/// `execvpe` keeps a path and a copy of the arguments' pointers on the stack.
+const STACK: usize = 64 << 10;
+/// Shell scripts use the descriptors up to 9 as they like.
+const FIRST_INHERITED: c_int = 10;
+/// The signals that the tools catch or ignore.
+const OURS: [c_int; 5] = [libc::SIGINT, libc::SIGTERM, libc::SIGTSTP, libc::SIGXFSZ, libc::SIGPIPE];
+
+pub struct Launch<'a> {
+    /// Looked for on the `PATH`, unless it holds a slash.
+    pub program: &'a CStr,
+    /// From the program's own name on.
+    pub args: &'a [&'a CStr],
+    pub env: &'a [&'a CStr],
+    /// What takes the place of our own stdin, stdout and stderr.
+    pub stdio: [Option<BorrowedFd<'a>>; 3],
+    pub inherited: &'a [BorrowedFd<'a>],
+    /// A file and a position, where the child writes its pid before it runs the program.
+    pub announce: Option<(BorrowedFd<'a>, u64)>,
+}
+
+/// What the child reads of its parent's memory, and the one thing that it writes.
+struct Shared<'a> {
+    launch: &'a Launch<'a>,
+    args: Vec<*const c_char>,
+    env: Vec<*const c_char>,
+    errno: AtomicI32,
+}
+
+#[allow(unsafe_code)]
+impl Launch<'_> {
+    pub fn spawn(&self) -> io::Result<Child> {
+        let pointers =
+            |texts: &[&CStr]| texts.iter().map(|t| t.as_ptr()).chain([ptr::null()]).collect();
+        let (args, env) = (pointers(self.args), pointers(self.env));
+        let shared = Shared { launch: self, args, env, errno: AtomicI32::new(0) };
+        let mut stack = Vec::<u128>::with_capacity(STACK / 16 + self.args.len());
+        let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
+        let (mut all, mut before, mut pidfd) = (MaybeUninit::uninit(), MaybeUninit::uninit(), -1);
+
+        // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared` and
+        // `stack` outlive its use of them. With every signal blocked, none of our handlers runs in it.
+        let (pid, cause) = unsafe {
+            // If we were started with it ignored, the kernel would throw exit statuses away.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            libc::sigfillset(all.as_mut_ptr());
+            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+            let argument = (&raw const shared).cast_mut().cast();
+            let pid = libc::clone(in_child, top.cast(), flags, argument, &raw mut pidfd);
+            let cause = io::Error::last_os_error();
+            libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+            (pid, cause)
+        };
+        let pid = Pid::from_raw(pid.max(0)).ok_or(cause)?;
+        // SAFETY: the clone succeeded, so this is a new descriptor that nothing else owns.
+        let mut child = Child { pid, pidfd: unsafe { OwnedFd::from_raw_fd(pidfd) } };
+        match shared.errno.load(Ordering::SeqCst) {
+            0 => Ok(child),
+            errno => child.wait().and(Err(io::Error::from_raw_os_error(errno))),
+        }
+    }
+}
+
+/// Other threads of the parent run on, so it must not allocate, lock or unwind.
+#[allow(unsafe_code)]
+extern "C" fn in_child(shared: *mut c_void) -> c_int {
+    // SAFETY: the pointer is the one that `spawn` gave. All calls are async-signal-safe, and their
+    // pointers lead to terminated strings and lists, or to locals.
+    unsafe {
+        let Shared { launch, args, env, errno } = &*shared.cast::<Shared<'_>>();
+        let announce = |(file, at): (BorrowedFd<'_>, u64)| {
+            let pid = libc::getpid().to_ne_bytes();
+            libc::pwrite(file.as_raw_fd(), pid.as_ptr().cast(), pid.len(), at as _) > 0
+        };
+        let is_ready = libc::setsid() > 0
+            && launch.announce.is_none_or(announce)
+            && (0..)
+                .zip(launch.stdio)
+                .all(|(to, from)| from.is_none_or(|from| libc::dup2(from.as_raw_fd(), to) == to))
+            && (launch.inherited.iter())
+                .all(|fd| libc::fcntl(fd.as_raw_fd(), libc::F_DUPFD, FIRST_INHERITED) > 0);
+        if is_ready {
+            for signal in OURS {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            let mut none = MaybeUninit::uninit();
+            libc::sigemptyset(none.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut());
+            libc::execvpe(launch.program.as_ptr(), args.as_ptr(), env.as_ptr());
+        }
+        errno.store(*libc::__errno_location(), Ordering::SeqCst);
+        libc::_exit(127)
+    }
+}
+
+/// A running command. Its descriptor is readable once it has ended.
+pub struct Child {
+    pid: Pid,
+    pidfd: OwnedFd,
+}
+
+impl Child {
+    pub fn family(&self) -> Family {
+        Family(self.pid)
+    }
+
+    /// Its status, if it has ended. That is told only once.
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.reap(WaitOptions::NOHANG)
+    }
+
+    pub fn wait(&mut self) -> io::Result<()> {
+        self.reap(WaitOptions::empty()).map(drop)
+    }
+
+    fn reap(&self, how: WaitOptions) -> io::Result<Option<ExitStatus>> {
+        let ended = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(self.pid), how))?;
+        Ok(ended.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
+    }
+}
+
+impl AsFd for Child {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.pidfd.as_fd()
+    }
+}
+
+/// A command and all that it has started, short of a daemon: the session that has its pid. That
+/// reaches further than its process group, which `timeout` for one leaves.
+#[derive(Clone, Copy)]
+pub struct Family(pub Pid);
+
+impl Family {
+    /// A quick look, which sees only its own process group, and the dead in it too.
+    pub fn may_be_alive(self) -> bool {
+        rustix::process::test_kill_process_group(self.0) != Err(rustix::io::Errno::SRCH)
+    }
+
+    /// Those of `families` that have live processes, each with one of these as a message names it.
+    pub fn survivors(families: &[Self]) -> impl Iterator<Item = (Self, String)> {
+        let mut alive = Self::processes(families);
+        alive.sort_by_key(|(_, process)| process.session);
+        alive.dedup_by_key(|(_, process)| process.session);
+        alive.into_iter().map(|(family, process)| (family, process.to_string()))
+    }
+
+    pub fn signal(families: &[Self], signal: Signal) {
+        // Both fail for what has ended, and for what is another user's and can only be waited for.
+        for family in families {
+            let _ = rustix::process::kill_process_group(family.0, signal);
+        }
+        let strays = Self::processes(families).into_iter().filter(|(_, p)| p.group != p.session);
+        for pid in strays.filter_map(|(_, process)| Pid::from_raw(process.pid as i32)) {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+
+    fn processes(families: &[Self]) -> Vec<(Self, Process)> {
+        let family =
+            |session| families.iter().find(|f| f.0.as_raw_pid() as u32 == session).copied();
+        process::all().filter_map(|process| Some((family(process.session)?, process))).collect()
+    }
+}
