@@ -62,8 +62,8 @@ fn a_store_can_be_moved_copied_and_reached_through_a_link() {
 fn modes_made(kq: &Kq, mode: &str, umask: &str) -> Vec<(u32, String)> {
     let paths = kq.sh(format!(
         "chmod {mode} store; umask {umask}
-         kq-admin topic create t --partitions 2 --segment-size 1K
-         seq 200000 | kq-produce t; kq-consume t -g g -n 1 >/dev/null
+         kq-admin topic create t --partitions 2 --segment-size 256K
+         seq -f %099g 8000 | kq-produce t; kq-consume t -g g -n 1 >/dev/null
          find store -mindepth 1"
     ));
     let mode = |path: &str| (fs::metadata(kq.path(path)).unwrap().mode() & 0o777, path.into());
