@@ -91,3 +91,30 @@ fn take<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?);
     if length == NULL { None } else { rest.split_off(..length as usize) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_come_back_whole_and_in_order_through_memory_and_the_file() {
+        let (long, headers) = (vec![7; CHUNK / 3], [(&b""[..], None), (b"a", Some(&b""[..]))]);
+        let draft = |number: usize| Draft {
+            key: [None, Some(&b""[..])][number % 2],
+            value: [Some(&long[number..]), None, Some(&long[..number])][number % 3],
+            headers: &headers[..number % 3],
+            timestamp: (!number.is_multiple_of(5)).then_some(-(number as i64)),
+            partition: None,
+        };
+        let (mut backlog, mut pushed, mut popped) = (Backlog::default(), 0, 0);
+        for (pushes, pops) in [(2, 1), (40, 15), (20, 46), (30, 30)] {
+            (pushed..pushed + pushes).for_each(|number| backlog.push(&draft(number)).unwrap());
+            for number in popped..popped + pops {
+                assert!(backlog.pop(|it| it == draft(number)).unwrap(), "record {number}");
+            }
+            (pushed, popped) = (pushed + pushes, popped + pops);
+            assert_eq!(backlog.len(), (pushed - popped) as u64);
+        }
+        assert!(backlog.file.is_some());
+    }
+}
