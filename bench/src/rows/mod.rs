@@ -1,13 +1,14 @@
 //! What is measured. [`Lab`](crate::lab::Lab) says what the commands find around them.
 
 mod bulk;
+mod json;
 mod short;
 mod takeover;
 
 use crate::row::Row;
 
 pub fn all() -> Vec<Row> {
-    [bulk::rows, short::rows, takeover::rows].iter().flat_map(|rows| rows()).collect()
+    [bulk::rows, json::rows, short::rows, takeover::rows].iter().flat_map(|rows| rows()).collect()
 }
 
 /// The command that loads the input into a new topic `t`.

@@ -1,0 +1,24 @@
+//! Envelopes. Whatever is accepted has the key, payload and time that serde_json finds in it.
+
+#![no_main]
+
+use kq_fuzz::cut::Format;
+use kq_fuzz::envelope::Envelope;
+use kq_fuzz::probe::{Event, check};
+use serde_json::Value;
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    for event in check(&Format::Envelopes, data, 1 << 20, 7) {
+        if let Event::Taken { text, .. } = event
+            && let Ok(envelope) = Envelope::parse(&text)
+            && let Ok(value) = serde_json::from_slice::<Value>(&text)
+        {
+            assert_eq!(envelope.timestamp, value["ts"].as_i64());
+            for (name, bytes) in [("key", envelope.key), ("payload", envelope.payload)] {
+                if value[format!("{name}_encoding")].is_null() {
+                    assert_eq!(bytes.as_deref(), value[name].as_str().map(str::as_bytes));
+                }
+            }
+        }
+    }
+});
