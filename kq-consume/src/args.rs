@@ -84,6 +84,7 @@ pub struct Args {
     /// It goes by a record's own time. A moment is RFC 3339, 2026-12-25 or '2026-12-25 09:00' in
     /// local time, @EPOCH_SECONDS, or a time such as 2h, meaning that long ago.
     #[arg(long, value_name = "MOMENT", value_parser = parse::moment, conflicts_with = "group")]
+    #[arg(hide_short_help = true)]
     pub since: Option<i64>,
 
     /// Only records from before this moment

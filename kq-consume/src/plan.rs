@@ -59,9 +59,13 @@ impl Plan {
             Some(args::Assignor::RoundRobin) => options = options.assignor(Assignor::RoundRobin),
             None => {}
         }
+        let handler = Handler::new(args.handler, args.group.as_ref(), &args.topics)?;
+        if let Some(topic) = handler.as_ref().and_then(|handler| handler.to.clone()) {
+            options = options.output(topic);
+        }
         Ok(Self {
             threads: args.threads.unwrap_or(1).into(),
-            handler: Handler::new(args.handler, args.group.as_ref(), &args.topics)?,
+            handler,
             store: args.common.store()?,
             options,
             topics: args.topics,

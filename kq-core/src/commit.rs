@@ -41,6 +41,12 @@ impl Commit {
         self.finish(Offset(0)..end);
     }
 
+    /// Marks as done what `other` has.
+    pub fn merge(&mut self, other: &Self) {
+        self.advance(other.next);
+        other.done.iter().for_each(|range| self.finish(range.clone()));
+    }
+
     pub fn finish(&mut self, offsets: Range<Offset>) {
         if offsets.is_empty() {
             return;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::local::session::{Session, Step};
-use crate::{Error, Offset, PartitionId, Records, Result, TopicName, TopicPartition};
+use crate::{Error, NewRecord, Offset, PartitionId, Records, Result, TopicName, TopicPartition};
 
 /// What a poll brought.
 #[derive(Debug)]
@@ -85,6 +85,41 @@ impl Consumer {
             Step::CaughtUp => Event::CaughtUp,
             Step::Idle => Event::Idle,
         })
+    }
+
+    /// Holds a record for the [output topic](crate::ConsumerOptions::output). The next commit stores
+    /// all that are held: both take effect or neither does, through any crash.
+    ///
+    /// So emit a record's results just before the commit that covers it, and they are stored exactly
+    /// once. Closing drops what is held. After such a commit has failed, every later one does.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use kq_core::{ConsumerOptions, Event, NewRecord};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kq_core::Store::open(&folder)?;
+    /// # let [words, shouts]: [kq_core::TopicName; 2] = ["words".parse()?, "shouts".parse()?];
+    /// # store.create_topic(&words, 1, &Default::default())?;
+    /// # store.create_topic(&shouts, 1, &Default::default())?;
+    /// # store.producer(&words, Default::default())?.append(NewRecord::new(b"tea"))?;
+    ///
+    /// let options = ConsumerOptions::new([words]).group("shout".parse()?).output(shouts.clone());
+    /// let mut consumer = store.consumer(options)?;
+    /// while !consumer.finish()? {
+    ///     let loud: Vec<_> = match consumer.poll(Duration::from_secs(1))? {
+    ///         Event::Records(all) => all.flat_map(|r| r.value()).map(<[u8]>::to_ascii_uppercase).collect(),
+    ///         _ => Vec::new(),
+    ///     };
+    ///     loud.iter().try_for_each(|value| consumer.emit(NewRecord::new(value)))?;
+    ///     consumer.commit()?;
+    ///     consumer.release()?;
+    /// }
+    /// assert_eq!(store.topic(&shouts)?.partitions[0].records, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn emit(&mut self, record: NewRecord<'_>) -> Result<()> {
+        self.0.emit(&record)
     }
 
     /// Commits every record that has been polled.

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Unsupported,
     /// Another process stands in the way.
     Busy,
+    /// Another producer has the same [id](crate::ProducerOptions::id) just now. Try again.
+    InUse,
     /// The disk, or the user's quota, is full.
     DiskFull,
     /// The operating system refused for another reason.

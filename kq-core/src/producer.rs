@@ -13,6 +13,8 @@ pub struct ProducerOptions {
     pub(crate) partitioner: Partitioner,
     pub(crate) custom: Option<Custom>,
     pub(crate) receipts: bool,
+    pub(crate) atomic: bool,
+    pub(crate) id: Option<String>,
 }
 
 impl ProducerOptions {
@@ -48,7 +50,7 @@ impl ProducerOptions {
     /// producer.append(NewRecord::new(b"coffee").key(b"al"))?;
     /// producer.flush()?;
     ///
-    /// let partitions: Vec<_> = producer.take_receipts().iter().map(|r| r.partition.get()).collect();
+    /// let partitions: Vec<_> = producer.take_receipts().flatten().map(|r| r.partition.get()).collect();
     /// assert_eq!(partitions, [3, 2]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
@@ -57,6 +59,37 @@ impl ProducerOptions {
         function: impl Fn(Option<&[u8]>, Option<&[u8]>, u32) -> u32 + Send + Sync + 'static,
     ) -> Self {
         Self { custom: Some(Custom(Arc::new(function))), ..self }
+    }
+
+    /// Whether records are stored only by a flush: all since the last, or none. They wait on the
+    /// store's disk, so there may be any number. Dropping such a producer drops them.
+    pub fn atomic(self, atomic: bool) -> Self {
+        Self { atomic, ..self }
+    }
+
+    /// Names the input, so that it is safe to give it again from its start: as many records as are
+    /// stored under that name are left out. If their keys and values differ, the producer fails with
+    /// nothing stored. End with [`Producer::finish`]. A topic remembers the 1,024 names last used.
+    ///
+    /// While one producer has a name, another is refused with [`InUse`](crate::ErrorKind::InUse).
+    ///
+    /// ```
+    /// use kq_core::{NewRecord, ProducerOptions};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kq_core::Store::open(&folder)?;
+    /// # let orders = "orders".parse()?;
+    /// # store.create_topic(&orders, 1, &Default::default())?;
+    ///
+    /// for (export, new) in [(&["tea"][..], 1), (&["tea"], 0), (&["tea", "coffee"], 1)] {
+    ///     let mut producer = store.producer(&orders, ProducerOptions::new().id("monday"))?;
+    ///     export.iter().try_for_each(|value| producer.append(NewRecord::new(value.as_bytes())))?;
+    ///     producer.finish()?;
+    ///     assert_eq!(producer.stored(), new);
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn id(self, name: impl Into<String>) -> Self {
+        Self { id: Some(name.into()), ..self }
     }
 
     /// Whether to keep a receipt for each stored record, until [`Producer::take_receipts`].
@@ -85,7 +118,7 @@ impl ProducerOptions {
 /// }
 /// producer.flush()?;
 ///
-/// let receipts = producer.take_receipts();
+/// let receipts: Vec<_> = producer.take_receipts().collect::<Result<_, _>>()?;
 /// let places: Vec<_> = receipts.iter().map(|r| (r.partition.get(), r.offset.get())).collect();
 /// assert_eq!(places, [(0, 0), (1, 0), (0, 1)]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -110,10 +143,22 @@ impl Producer {
 
     /// Waits until every queued record is on the disk and can be read.
     pub fn flush(&mut self) -> Result<()> {
-        self.writer.flush()
+        self.writer.flush(Vec::new())
     }
 
-    /// How many of the records, from the first, are known to be stored. It is exact after a flush,
+    /// Flushes, at the end of the input. It fails if that is shorter than what is stored under its
+    /// [id](ProducerOptions::id).
+    pub fn finish(&mut self) -> Result<()> {
+        self.writer.finish()
+    }
+
+    /// How many records were left out, since they were found stored under the producer's id.
+    pub fn skipped(&self) -> u64 {
+        self.writer.named.as_ref().map_or(0, |named| named.skipped())
+    }
+
+    /// How many records, from the first that was not skipped, are known to be stored.
+    /// It is exact after a flush,
     /// even one that failed.
     pub fn stored(&self) -> u64 {
         self.writer.ledger.stored
@@ -125,9 +170,9 @@ impl Producer {
     }
 
     /// The receipts of the records stored since the last call, in order, if
-    /// [asked for](ProducerOptions::receipts).
-    pub fn take_receipts(&mut self) -> Vec<Receipt> {
-        std::mem::take(&mut self.writer.ledger.receipts)
+    /// [asked for](ProducerOptions::receipts). Those of a large append are read from the disk.
+    pub fn take_receipts(&mut self) -> impl Iterator<Item = Result<Receipt>> + use<> {
+        std::mem::take(&mut self.writer.ledger.receipts).into_iter().flat_map(|all| all.drain())
     }
 
     /// How many partitions the topic had when the producer last looked.
@@ -143,7 +188,9 @@ impl Producer {
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        let _ = self.flush();
+        if !self.writer.is_atomic {
+            let _ = self.flush();
+        }
     }
 }
 

@@ -82,7 +82,7 @@ impl Store {
     /// A producer for a topic that exists.
     pub fn producer(&self, topic: &TopicName, options: ProducerOptions) -> Result<Producer> {
         let topic = Topic::open(&self.root_with("topic", topic)?, topic)?;
-        let writer = Writer::new(topic, options.partitioner, options.receipts)?;
+        let writer = Writer::new(topic, &options)?;
         Ok(Producer { writer, custom: options.custom })
     }
 

@@ -55,6 +55,7 @@ pub struct ConsumerOptions {
     pub(crate) partitions: Vec<PartitionId>,
     pub(crate) period: Period,
     pub(crate) assignor: Option<Assignor>,
+    pub(crate) output: Option<TopicName>,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
 }
 
@@ -69,6 +70,7 @@ impl ConsumerOptions {
             partitions: Vec::new(),
             period: Period::default(),
             assignor: None,
+            output: None,
             interrupt: None,
         }
     }
@@ -110,6 +112,12 @@ impl ConsumerOptions {
         Self { assignor: Some(assignor), ..self }
     }
 
+    /// The topic that [`Consumer::emit`](crate::Consumer::emit) stores in. It must exist by then.
+    /// For a group only.
+    pub fn output(self, topic: TopicName) -> Self {
+        Self { output: Some(topic), ..self }
+    }
+
     /// While this descriptor is readable, a poll returns [`Idle`](crate::Event::Idle) in place of
     /// waiting. A pipe lets another thread or a signal handler wake the consumer.
     pub fn interrupt(self, descriptor: impl Into<OwnedFd>) -> Self {
@@ -127,6 +135,12 @@ impl ConsumerOptions {
         }
         if !is_free_to_roam && self.period != Period::default() {
             return Err(Error::invalid("a member of a group cannot leave out records by time"));
+        }
+        if self.output.as_ref().is_some_and(|topic| is_free_to_roam || self.topics.contains(topic))
+        {
+            return Err(Error::invalid(
+                "an output needs a group, and cannot be a topic that is read",
+            ));
         }
         self.topics.first().ok_or_else(|| Error::invalid("a consumer needs a topic"))
     }

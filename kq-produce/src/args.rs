@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, ValueEnum};
 use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Common, Tool};
@@ -27,6 +28,9 @@ const EXAMPLES: &str = r"Examples:
   # A copy of a topic, with its keys, headers and times
   kq-consume orders -J | kq-produce orders-copy -i envelope
 
+  # Today's export, whole and once, however often this runs
+  kq-produce orders --id export-$(date +%F) --atomic -- ./export.sh
+
   # A log, line by line as it grows
   tail -F app.log | kq-produce app-log";
 
@@ -37,7 +41,7 @@ const EXAMPLES: &str = r"Examples:
 /// records", and those are exactly the first N.
 #[derive(Parser)]
 #[command(name = "kq-produce", version, max_term_width = 100)]
-#[command(override_usage = "kq-produce [OPTIONS] TOPIC [FILE]...")]
+#[command(override_usage = "kq-produce [OPTIONS] TOPIC [FILE]... [-- COMMAND [ARG]...]")]
 #[command(after_help = "--help lists every option, with examples.", after_long_help = EXAMPLES)]
 pub struct Args {
     /// The topic to append to
@@ -47,6 +51,11 @@ pub struct Args {
     /// Files to read [default: stdin, also written -]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+
+    /// Run this, and read its stdout; if it fails, so does the run
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["files", "message"])]
+    #[arg(hide_short_help = true)]
+    pub command: Vec<OsString>,
 
     /// One record, in place of input (repeatable)
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -74,7 +83,7 @@ pub struct Args {
     pub key_field: Option<FieldPath>,
 
     /// A header for every record (repeatable)
-    #[arg(short = 'H', long, value_name = "NAME=VALUE")]
+    #[arg(short = 'H', long, value_name = "NAME=VALUE", hide_short_help = true)]
     pub header: Vec<OsString>,
 
     /// Store an empty value as null
@@ -104,8 +113,23 @@ pub struct Args {
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     pub rejects: Option<PathBuf>,
 
+    /// Name the input, so that a rerun stores nothing twice
+    ///
+    /// Only the records after those already stored under NAME are stored. An input that does not
+    /// begin with those is refused. An unfinished last line counts as a record, so name only finished
+    /// inputs. Runs with one name take turns, and a topic remembers the 1,024 names last used.
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub id: Option<String>,
+
+    /// Store the whole input, or none of it
+    ///
+    /// It waits on the store's disk until it has ended, and so needs room there twice. In a pipe, a
+    /// writer that fails looks like one that has finished: give it as the COMMAND.
+    #[arg(long)]
+    pub atomic: bool,
+
     /// Send everything to this partition
-    #[arg(short, long, value_name = "N", group = "route")]
+    #[arg(short, long, value_name = "N", group = "route", hide_short_help = true)]
     pub partition: Option<PartitionId>,
 
     /// With -i envelope: send each record to the partition that it names

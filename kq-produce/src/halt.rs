@@ -39,3 +39,9 @@ impl From<kq_core::Error> for Halt {
         Self::Failed(error.into())
     }
 }
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}

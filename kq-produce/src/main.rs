@@ -13,6 +13,7 @@ mod plan;
 mod rejects;
 mod run;
 mod sink;
+mod topic;
 
 fn main() -> std::process::ExitCode {
     kq_core::cli::main("kq-produce", |args, stop| run::run(&plan::Plan::new(args)?, stop))

@@ -7,18 +7,14 @@ use kq_core::{NewRecord, Producer};
 
 use crate::halt::Halt;
 
-/// Offsets wait in memory until their records are safe, so that is made to be often.
-const MAX_UNPRINTED: u32 = 1 << 18;
-
 pub struct Outlet {
     producer: Producer,
-    prints_offsets: bool,
-    unprinted: u32,
+    is_atomic: bool,
 }
 
 impl Outlet {
-    pub fn new(producer: Producer, prints_offsets: bool) -> Self {
-        Self { producer, prints_offsets, unprinted: 0 }
+    pub fn new(producer: Producer, is_atomic: bool) -> Self {
+        Self { producer, is_atomic }
     }
 
     pub fn producer(&self) -> &Producer {
@@ -28,29 +24,38 @@ impl Outlet {
     /// Takes the input's good records, in order.
     #[inline]
     pub fn append(&mut self, record: NewRecord<'_>) -> Result<(), Halt> {
-        self.producer.append(record)?;
-        self.unprinted += u32::from(self.prints_offsets);
-        if self.unprinted < MAX_UNPRINTED { Ok(()) } else { self.flush() }
+        Ok(self.producer.append(record)?)
     }
 
-    /// Makes every record so far safe.
+    /// Makes every record so far safe, unless they are to be stored all together.
     pub fn flush(&mut self) -> Result<(), Halt> {
-        let flushed = self.producer.flush();
+        if self.is_atomic { Ok(()) } else { self.store(Producer::flush) }
+    }
+
+    /// Makes every record safe, once the whole input has been read.
+    pub fn finish(&mut self) -> Result<(), Halt> {
+        self.store(Producer::finish)
+    }
+
+    fn store(&mut self, how: fn(&mut Producer) -> kq_core::Result<()>) -> Result<(), Halt> {
+        let stored = how(&mut self.producer);
         let printed = self.print_offsets();
-        flushed.map_err(Halt::from).and(printed)
+        stored.map_err(Halt::from).and(printed)
     }
 
     /// Prints the offsets of the records that have become safe.
     pub fn print_offsets(&mut self) -> Result<(), Halt> {
-        let receipts = self.producer.take_receipts();
-        if receipts.is_empty() {
+        let mut receipts = self.producer.take_receipts().peekable();
+        if receipts.peek().is_none() {
             return Ok(());
         }
-        self.unprinted = self.unprinted.saturating_sub(receipts.len() as u32);
         let mut out = BufWriter::new(io::stdout().lock());
-        let mut lines = receipts.iter().map(|r| format!("{}\t{}\n", r.partition, r.offset));
-        // Line by line, so that no write ends in the middle of one, where a kill could leave it.
-        let printed = lines.try_for_each(|line| out.write_all(line.as_bytes()));
+        let mut printed = Ok(());
+        while let (Ok(()), Some(receipt)) = (&printed, receipts.next().transpose()?) {
+            // Line by line, so that no write ends in the middle of one, where a kill could leave it.
+            printed =
+                out.write_all(format!("{}\t{}\n", receipt.partition, receipt.offset).as_bytes());
+        }
         Failure::of_printing(printed.and_then(|()| out.flush())).map_err(Halt::Failed)
     }
 }

@@ -30,6 +30,8 @@ pub struct Plan {
     pub partitioner_command: Option<OsString>,
     pub partitioner_timeout: Duration,
     pub rejects: Option<PathBuf>,
+    pub id: Option<String>,
+    pub is_atomic: bool,
     pub prints_offsets: bool,
     pub is_quiet: bool,
 }
@@ -46,6 +48,7 @@ impl Plan {
     pub fn new(args: Args) -> Result<Self, Failure> {
         let format = format(&args)?;
         let inputs = match (args.message, args.files) {
+            _ if !args.command.is_empty() => vec![Input::Command(args.command)],
             (messages, files) if messages.is_empty() && files.is_empty() => vec![Input::Stdin],
             (messages, files) if messages.is_empty() => {
                 files.into_iter().map(Input::file).collect()
@@ -78,6 +81,8 @@ impl Plan {
             partitioner_command: args.partitioner_cmd,
             partitioner_timeout: args.partitioner_timeout.unwrap_or(Duration::from_secs(10)),
             rejects: args.rejects,
+            id: args.id,
+            is_atomic: args.atomic,
             prints_offsets: args.print_offsets,
             is_quiet: args.common.quiet,
         })

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::fs::Metadata;
 use std::io::{self, IsTerminal};
 
+use kq_core::Header;
 use kq_core::cli::{Failure, Outcome, Progress, Stop, Unit, plural, say};
-use kq_core::{ErrorKind, Header, Producer, ProducerOptions, TopicSettings};
 
 use crate::halt::Halt;
 use crate::input::{Context, Input};
@@ -14,26 +14,35 @@ use crate::partitioner::Partitioner;
 use crate::plan::Plan;
 use crate::rejects::Rejects;
 use crate::sink::Sink;
+use crate::topic;
+
+const NOTHING_STORED: &str = "stored 0 records";
 
 pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
-    let nothing_stored = |failure: Failure| failure.and("stored 0 records");
+    let nothing_stored = |failure: Failure| failure.and(NOTHING_STORED);
     // A file that is missing is found before the ones ahead of it are stored.
     let files = plan.inputs.iter().map(Input::check).collect::<Result<Vec<_>, _>>();
     let files: Vec<_> = files.map_err(nothing_stored)?.into_iter().flatten().collect();
     let total: Option<u64> = files.iter().map(|file| file.is_file().then_some(file.len())).sum();
+    let total = total.filter(|_| !files.is_empty());
     let headers: Vec<Header<'_>> =
         plan.headers.iter().map(|(n, v)| (&n[..], Some(&v[..]))).collect();
-    let sink = RefCell::new(open_sink(plan, &headers, &files, stop).map_err(nothing_stored)?);
+    let sink = match open_sink(plan, &headers, &files, stop) {
+        Ok(sink) => RefCell::new(sink),
+        Err(halt) => return stopped_short(halt, NOTHING_STORED),
+    };
 
     let is_screen_taken = (plan.prints_offsets && io::stdout().is_terminal())
         || (plan.inputs.contains(&Input::Stdin) && io::stdin().is_terminal());
-    let is_wanted = !plan.is_quiet && !is_screen_taken && !files.is_empty();
+    let is_wanted =
+        !plan.is_quiet && !is_screen_taken && !matches!(plan.inputs[0], Input::Message(..));
     let progress = Progress::start(is_wanted, Unit::Bytes, move |_| total);
     let context = Context { sink: &sink, stop, progress: &progress };
 
     let read = plan.inputs.iter().try_for_each(|input| input.feed(&plan.format, context));
     // Whatever ended the reading, the records before it are stored.
     let ended = sink.borrow_mut().finish().and(read);
+    let ended = ended.and_then(|()| sink.borrow_mut().outlet.finish());
     drop(progress);
     report(plan, &sink.into_inner(), ended)
 }
@@ -43,19 +52,22 @@ fn open_sink<'a>(
     headers: &'a [Header<'a>],
     files: &[Metadata],
     stop: Stop,
-) -> Result<Sink<'a>, Failure> {
+) -> Result<Sink<'a>, Halt> {
     let rejects = plan.rejects.as_deref().map(|path| Rejects::open(path, files)).transpose()?;
-    let producer = open_topic(plan)?;
+    let producer = topic::open(plan, stop)?;
     let (count, timeout) = (producer.partitions(), plan.partitioner_timeout);
     let start = |script| Partitioner::start(script, count, timeout, stop).map_err(Failure::new);
     let partitioner = plan.partitioner_command.as_deref().map(start).transpose()?;
-    Ok(Sink::new(plan, headers, rejects, partitioner, Outlet::new(producer, plan.prints_offsets)))
+    Ok(Sink::new(plan, headers, rejects, partitioner, Outlet::new(producer, plan.is_atomic)))
 }
 
 fn report(plan: &Plan, sink: &Sink<'_>, ended: Result<(), Halt>) -> Result<Outcome, Failure> {
     let producer = sink.outlet.producer();
     // Scripts look for these words, so "records" stays plural.
-    let mut account = format!("stored {} records", producer.stored());
+    let mut account = format!("stored {} records", producer.skipped() + producer.stored());
+    if let skipped @ 1.. = producer.skipped() {
+        account += &format!(", {skipped} of them in earlier runs");
+    }
     if let unconfirmed @ 1.. = producer.unconfirmed() {
         account += &format!(", and {unconfirmed} more are unconfirmed");
     }
@@ -64,13 +76,10 @@ fn report(plan: &Plan, sink: &Sink<'_>, ended: Result<(), Halt>) -> Result<Outco
         account += &format!(", and {set_aside}");
     }
     match ended {
-        Err(Halt::Failed(failure)) => return Err(failure.and(account)),
-        Err(halt) => {
-            say(format!("{halt}; {account}"));
-            return Ok(Outcome::Interruptible);
-        }
+        Err(halt) => return stopped_short(halt, &account),
         Ok(()) if set_aside.is_some() => say(account),
         Ok(()) if plan.is_quiet || !io::stderr().is_terminal() => {}
+        Ok(()) if producer.skipped() > 0 => say(account),
         Ok(()) => {
             say(format!("stored {} in '{}'", plural(producer.stored(), "record"), plan.topic));
         }
@@ -78,46 +87,10 @@ fn report(plan: &Plan, sink: &Sink<'_>, ended: Result<(), Halt>) -> Result<Outco
     Ok(Outcome::Complete)
 }
 
-fn open_topic(plan: &Plan) -> Result<Producer, Failure> {
-    let Plan { store, topic, .. } = plan;
-    let options =
-        ProducerOptions::new().partitioner(plan.partitioner).receipts(plan.prints_offsets);
-    let producer = match store.producer(topic, options.clone()) {
-        Err(error) if error.kind() == ErrorKind::NotFound && plan.may_create => {
-            create_topic(plan)?;
-            store.producer(topic, options)?
-        }
-        opened => opened?,
-    };
-    let count = producer.partitions();
-    check_partition(plan, count, "has")?;
-    if let Some(asked) = plan.partitions.filter(|&asked| asked != count) {
-        let has = plural(count, "partition");
-        say(format!("topic '{topic}' exists with {has}, so --partitions {asked} has no effect"));
+fn stopped_short(halt: Halt, account: &str) -> Result<Outcome, Failure> {
+    match halt {
+        Halt::Failed(failure) => return Err(failure.and(account)),
+        Halt::Signal => say(format!("{halt}; {account}")),
     }
-    Ok(producer)
-}
-
-fn create_topic(plan: &Plan) -> Result<(), Failure> {
-    let (Plan { store, topic, .. }, count) = (plan, plan.partitions.unwrap_or(1));
-    check_partition(plan, count, "would be created with")?;
-    match store.create_topic(topic, count, &TopicSettings::default()) {
-        // This line is how a typo, or cron's other $HOME, gets noticed.
-        Ok(()) if plan.partitions.is_none() => {
-            say(format!("created topic '{topic}' with 1 partition in the store {store}"));
-            Ok(())
-        }
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-fn check_partition(plan: &Plan, count: u32, has: &str) -> Result<(), Failure> {
-    let Some(partition) = plan.partition.filter(|partition| partition.get() >= count) else {
-        return Ok(());
-    };
-    let (topic, count) = (&plan.topic, plural(count, "partition"));
-    Err(Failure::new(format!(
-        "no partition {partition}: topic '{topic}' {has} {count}, numbered from 0"
-    )))
+    Ok(Outcome::Interruptible)
 }

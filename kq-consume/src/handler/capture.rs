@@ -19,6 +19,8 @@ pub const MAX_HELD: u64 = 1 << 30;
 pub enum Stream {
     Stdout,
     Stderr,
+    /// Its stdout, with `--to`.
+    Results,
 }
 
 /// How the commands' stdout and stderr reach ours.
@@ -27,16 +29,17 @@ pub struct Wiring {
     is_live: bool,
     /// Where ours are one file, one pipe keeps the order in which a command wrote to them.
     is_joined: bool,
+    has_results: bool,
 }
 
 impl Wiring {
-    pub fn new(commands_at_once: usize, has_progress_bar: bool) -> Self {
+    pub fn new(commands_at_once: usize, has_progress_bar: bool, has_results: bool) -> Self {
         let identity = |fd: std::os::fd::BorrowedFd<'_>| {
             rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino))
         };
         let is_joined = identity(io::stdout().as_fd()) == identity(io::stderr().as_fd());
         let is_live = commands_at_once == 1;
-        Self { is_direct: is_live && !has_progress_bar, is_live, is_joined }
+        Self { is_direct: is_live && !has_progress_bar, is_live, is_joined, has_results }
     }
 
     /// Also returns what takes the place of a command's stdout and stderr.
@@ -44,15 +47,26 @@ impl Wiring {
         &self,
         alarm: (&Alarm, u64),
     ) -> Result<(Vec<Capture>, [Option<PipeWriter>; 2]), Failure> {
-        if self.is_direct {
-            return Ok(Default::default());
-        }
-        let (stdout, writer) = Capture::open(Stream::Stdout, self.is_live, alarm)?;
-        if self.is_joined {
-            return Ok((vec![stdout], [Some(writer.try_clone().map_err(failed)?), Some(writer)]));
-        }
-        let (stderr, other) = Capture::open(Stream::Stderr, self.is_live, alarm)?;
-        Ok((vec![stdout, stderr], [Some(writer), Some(other)]))
+        let mut captures = Vec::new();
+        let mut open = |stream| {
+            let (capture, writer) =
+                Capture::open(stream, self.is_live && stream != Stream::Results, alarm)?;
+            captures.push(capture);
+            Ok::<_, Failure>(Some(writer))
+        };
+        let stdout = match self {
+            Self { has_results: true, .. } => open(Stream::Results)?,
+            Self { is_direct: true, .. } => None,
+            _ => open(Stream::Stdout)?,
+        };
+        let stderr = match self {
+            Self { is_direct: true, .. } => None,
+            Self { is_joined: true, has_results: false, .. } => {
+                stdout.as_ref().map(PipeWriter::try_clone).transpose().map_err(failed)?
+            }
+            _ => open(Stream::Stderr)?,
+        };
+        Ok((captures, [stdout, stderr]))
     }
 }
 
@@ -115,7 +129,9 @@ pub fn print<'a>(
     stdout: &Stdout,
 ) -> Result<(), Failure> {
     let mut turn = None;
-    for capture in captures.into_iter().filter(|capture| capture.held.len() > 0) {
+    let is_printed =
+        |capture: &&mut Capture| capture.stream != Stream::Results && capture.held.len() > 0;
+    for capture in captures.into_iter().filter(is_printed) {
         let (turn, mut held) =
             (turn.get_or_insert_with(|| stdout.turn()), std::mem::take(&mut capture.held));
         let mut held = held.reader().map_err(spool::failed)?;
@@ -124,7 +140,7 @@ pub fn print<'a>(
                 match capture.stream {
                     Stream::Stdout => turn.write_all(bytes).map_err(Failure::of_stdout)?,
                     // There is nowhere to report that stderr has failed.
-                    Stream::Stderr => drop(io::stderr().write_all(bytes)),
+                    _ => drop(io::stderr().write_all(bytes)),
                 }
                 let count = bytes.len();
                 held.consume(count);

@@ -12,6 +12,7 @@ use super::dead_letter::DeadLetters;
 use super::flags::Handler;
 use super::guardian::Guardian;
 use super::member::Member;
+use super::results::Results;
 use crate::alarm::Alarm;
 use crate::run::Run;
 
@@ -21,6 +22,7 @@ pub struct Crew<'a> {
     pub(super) command: Command<'a>,
     pub(super) wiring: Wiring,
     pub(super) dead_letters: DeadLetters,
+    pub(super) results: Results,
     /// Started with the first command.
     guardian: OnceLock<Result<Guardian, String>>,
     next_start: Mutex<Instant>,
@@ -32,8 +34,13 @@ impl<'a> Crew<'a> {
             run,
             handler,
             command: Command::new(run.plan, handler),
-            wiring: Wiring::new(handler.jobs * run.plan.threads, run.progress.may_show()),
+            wiring: Wiring::new(
+                handler.jobs * run.plan.threads,
+                run.progress.may_show(),
+                handler.to.is_some(),
+            ),
             dead_letters: DeadLetters::default(),
+            results: Results::default(),
             guardian: OnceLock::new(),
             next_start: Mutex::new(Instant::now()),
         }
@@ -41,6 +48,9 @@ impl<'a> Crew<'a> {
 
     /// Is one member, until it is done.
     pub fn work(&self, consumer: Consumer, alarm: Alarm) -> Result<(), Failure> {
+        if let Some(topic) = &self.handler.to {
+            self.results.prepare(&self.run.plan.store, topic)?;
+        }
         Member::new(self, consumer, alarm).work()
     }
 

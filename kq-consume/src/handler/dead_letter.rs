@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use kq_core::{ErrorKind, Header, NewRecord, Producer, ProducerOptions, Store, TopicName};
+use kq_core::{Header, NewRecord, Producer, ProducerOptions, TopicName};
 
 use super::crew::Crew;
 use super::task::Details;
@@ -50,27 +50,14 @@ impl Office {
         let record = key.as_deref().map_or(record, |key| record.key(key));
         let producer = match &mut self.producer {
             Some(producer) => producer,
-            none => none.insert(open(&crew.run.plan.store, to, ProducerOptions::new())?),
+            none => {
+                super::ensure_topic(&crew.run.plan.store, to)?;
+                none.insert(crew.run.plan.store.producer(to, ProducerOptions::new())?)
+            }
         };
         producer.append(record.headers(&headers).timestamp(*timestamp))?;
         producer.flush()?;
         self.streak += 1;
         Ok(())
-    }
-}
-
-/// A producer for a topic that is created if it is missing.
-pub fn open(
-    store: &Store,
-    topic: &TopicName,
-    options: ProducerOptions,
-) -> kq_core::Result<Producer> {
-    match store.producer(topic, options.clone()) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
-        opened => return opened,
-    }
-    match store.create_topic(topic, 1, &Default::default()) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-        _ => store.producer(topic, options),
     }
 }

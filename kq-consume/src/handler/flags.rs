@@ -69,6 +69,13 @@ pub struct Flags {
     /// Dead-letter at most N in a row, then end the run; 0 for no limit [default: 10]
     #[arg(long, value_name = "N", requires = "dead_letter", hide_short_help = true)]
     max_failures: Option<u64>,
+
+    /// Store each line that the command prints in this topic, exactly once
+    ///
+    /// The lines take the record's key (none, for a batch). They and the commit take effect together,
+    /// through any crash, though the command may then run twice. A failed command's are dropped.
+    #[arg(long, value_name = "TOPIC", hide_short_help = true)]
+    to: Option<TopicName>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
@@ -94,6 +101,7 @@ pub struct Handler {
     /// The least time between two starts.
     pub interval: Duration,
     pub dead_letter: Option<TopicName>,
+    pub to: Option<TopicName>,
 }
 
 /// The argument that becomes the record's value.
@@ -126,6 +134,7 @@ impl Handler {
             timeout: flags.timeout,
             interval: flags.rate.unwrap_or_default(),
             dead_letter: flags.dead_letter,
+            to: flags.to,
         };
         if program == PLACEHOLDER {
             return Err(Failure::usage("{} can be an argument, but not the command"));
@@ -135,10 +144,12 @@ impl Handler {
                 "{} is one value, and --batch has many; read them on stdin",
             ));
         }
-        if let Some(topic) = handler.dead_letter.as_ref().filter(|topic| topics.contains(topic)) {
-            return Err(Failure::usage(format!(
-                "--dead-letter cannot be '{topic}', which is read"
-            )));
+        for (flag, topic) in [("--dead-letter", &handler.dead_letter), ("--to", &handler.to)] {
+            if let Some(topic) = topic.as_ref().filter(|topic| topics.contains(topic)) {
+                let mistake =
+                    format!("{flag} cannot be '{topic}': the run would read its own output");
+                return Err(Failure::usage(mistake));
+            }
         }
         Ok(Some(handler))
     }

@@ -11,11 +11,12 @@ use kq_core::cli::{Child, Failure, Family, Launch, Size};
 use rustix::event::epoll::EventFlags;
 use rustix::process::Signal;
 
-use super::capture::{Capture, MAX_HELD};
+use super::capture::{Capture, MAX_HELD, Stream};
 use super::command::{self, Call};
 use super::crew::Crew;
 use super::guardian::Post;
 use super::policy::{Blame, Failed};
+use super::spool::Spool;
 use crate::alarm::{Alarm, cannot_wait};
 use crate::output::Stdout;
 
@@ -154,6 +155,12 @@ impl<'a> Job<'a> {
         }
         Family::signal(&[self.child.family()], signal);
         self.next_signal = Some((now + GRACE, Signal::KILL));
+    }
+
+    /// What it printed for `--to`.
+    pub fn results(&mut self) -> Option<&mut Spool> {
+        let mut captures = self.captures.iter_mut();
+        captures.find(|capture| capture.stream == Stream::Results).map(|capture| &mut capture.held)
     }
 
     /// How it went, once it is over.

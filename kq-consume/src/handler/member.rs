@@ -14,8 +14,9 @@ use super::job::Job;
 use super::outcome::{LEFT, Next, Work};
 use super::policy::Failed;
 use super::scheduler::{Scheduler, Ticket};
+use super::spool::{self, Spool};
 use super::task::Source;
-use super::{capture, spool};
+use super::{capture, results};
 use crate::alarm::Alarm;
 
 pub struct Member<'a> {
@@ -33,6 +34,8 @@ pub struct Member<'a> {
     is_caught_up: bool,
     /// Set if records were polled that `-n` had no room for. No later one may be handled.
     is_sated: bool,
+    /// Cleared if only some of a task's results were emitted. Any commit would store those.
+    may_commit: bool,
     failure: Option<Failure>,
 }
 
@@ -49,6 +52,7 @@ impl<'a> Member<'a> {
             revoked: Vec::new(),
             is_caught_up: false,
             is_sated: false,
+            may_commit: true,
             failure: None,
         }
     }
@@ -251,7 +255,24 @@ impl<'a> Member<'a> {
                  children, or start them with setsid"
             ));
         }
-        self.conclude(ticket, job.verdict())
+        let verdict = match (job.verdict(), job.results()) {
+            (Ok(()), Some(output)) => self.emit(ticket, output)?,
+            (verdict, _) => verdict,
+        };
+        self.conclude(ticket, verdict)
+    }
+
+    fn emit(&mut self, ticket: Ticket, output: &mut Spool) -> Result<Result<(), Failed>, Failure> {
+        let key = match self.crew.handler.batch {
+            Some(_) => None,
+            None => self.scheduler.task(ticket).task.details().map_err(spool::failed)?.key,
+        };
+        let verdict = self.crew.results.check(output, key.as_deref())?;
+        if verdict.is_ok() {
+            let emitted = results::emit(output, key.as_deref(), &mut self.consumer);
+            emitted.inspect_err(|_| self.may_commit = false)?;
+        }
+        Ok(verdict)
     }
 
     fn conclude(&mut self, ticket: Ticket, verdict: Result<(), Failed>) -> Result<(), Failure> {
@@ -281,7 +302,7 @@ impl<'a> Member<'a> {
                 );
             }
         }
-        if !ranges.is_empty() {
+        if !ranges.is_empty() && self.may_commit {
             self.consumer.commit_ranges(ranges)?;
         }
         for ticket in done {

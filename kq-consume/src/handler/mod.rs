@@ -2,7 +2,8 @@
 //!
 //! A `member`'s `intake` makes records into `task`s. The `scheduler` says which may run, and a `job`
 //! runs the `command` for it. By the `policy`, a task that fails is tried again, halved, or sent as
-//! a `dead_letter`. If we die, the `guardian` ends the jobs.
+//! a `dead_letter`. With `--to`, its `results` are stored with its commit. If we die,
+//! the `guardian` ends the jobs.
 
 mod capture;
 mod command;
@@ -15,9 +16,24 @@ mod job;
 mod member;
 mod outcome;
 mod policy;
+mod results;
 mod scheduler;
 mod spool;
 mod task;
 
+use kq_core::{ErrorKind, Result, Store, TopicInfo, TopicName};
+
 pub use crew::Crew;
 pub use flags::{Flags, Handler};
+
+/// Describes a topic, after creating it if it is missing.
+fn ensure_topic(store: &Store, topic: &TopicName) -> Result<TopicInfo> {
+    match store.topic(topic) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        found => return found,
+    }
+    match store.create_topic(topic, 1, &Default::default()) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => store.topic(topic),
+    }
+}

@@ -1,9 +1,11 @@
 //! Inputs: each is a `source` of bytes, which its format cuts up for an `intake`.
 
+mod command;
 mod intake;
 mod source;
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -13,6 +15,7 @@ use std::path::PathBuf;
 use kq_core::cli::{Failure, Progress, Stop};
 use rustix::fs::{Access, OFlags};
 
+use self::command::Command;
 use self::intake::Intake;
 pub use self::intake::Place;
 use self::source::Source;
@@ -26,6 +29,7 @@ pub enum Input {
     File(PathBuf),
     /// The text of a `-m`, and which of them it is.
     Message(usize, Vec<u8>),
+    Command(Vec<OsString>),
 }
 
 /// What reading an input works with. The sink is shared since a source flushes it before it waits.
@@ -45,6 +49,7 @@ impl Input {
         match self {
             Self::Stdin => "stdin".into(),
             Self::File(path) => path.display().to_string(),
+            Self::Command(words) => format!("the output of {}", words[0].display()),
             Self::Message(number, _) => format!("-m, message {number}"),
         }
     }
@@ -52,7 +57,7 @@ impl Input {
     /// Checks that the input can be read, and describes its file if it has one.
     pub fn check(&self) -> Result<Option<Metadata>, Failure> {
         let found = match self {
-            Self::Message(..) => return Ok(None),
+            Self::Message(..) | Self::Command(_) => return Ok(None),
             Self::Stdin => self.open().and_then(|stdin| stdin.metadata()),
             // Not opened, which would wake the writer of a named pipe.
             Self::File(path) => rustix::fs::access(path, Access::READ_OK)
@@ -76,13 +81,19 @@ impl Input {
         }
     }
 
+    fn source<'a, 'p>(&self, context: Context<'a, 'p>) -> io::Result<Source<'a, 'p>> {
+        let Self::Command(words) = self else { return Source::new(self.open()?, None, context) };
+        let (command, output) = Command::start(words)?;
+        Source::new(output, Some(command), context)
+    }
+
     /// Gives all the input's records to the sink.
     pub fn feed(&self, format: &Format, context: Context<'_, '_>) -> Result<(), Halt> {
         let (input, limit) = (&self.name(), context.sink.borrow().longest_text());
         let intake = &mut Intake { input, sink: context.sink };
         let fed = match self {
             Self::Message(_, text) => feed_message(text, format, limit, intake),
-            _ => self.open().and_then(|file| Source::new(file, context)).and_then(|source| {
+            _ => self.source(context).and_then(|source| {
                 let reader = if format.is_text() { source.into_text()? } else { Box::new(source) };
                 format.cut(reader, limit, intake)
             }),

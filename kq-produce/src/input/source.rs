@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::Context;
+use super::{Command, Context};
 use crate::halt::Halt;
 
 const PIPE_SIZE: usize = 1 << 20;
@@ -22,6 +22,8 @@ const MAX_DELAY: Duration = Duration::from_millis(250);
 
 pub struct Source<'a, 'p> {
     file: File,
+    /// What writes the file, if we started it.
+    command: Option<Command>,
     context: Context<'a, 'p>,
     is_regular: bool,
     last_read: usize,
@@ -29,13 +31,13 @@ pub struct Source<'a, 'p> {
 }
 
 impl<'a, 'p> Source<'a, 'p> {
-    pub fn new(file: File, context: Context<'a, 'p>) -> io::Result<Self> {
+    pub fn new(file: File, command: Option<Command>, context: Context<'a, 'p>) -> io::Result<Self> {
         let is_regular = file.metadata()?.is_file();
         if !is_regular {
             // Fewer and larger reads. It fails for what is no pipe, and past the user's allowance.
             let _ = rustix::pipe::fcntl_setpipe_size(&file, PIPE_SIZE);
         }
-        Ok(Self { file, context, is_regular, last_read: 0, flushed: Instant::now() })
+        Ok(Self { file, command, context, is_regular, last_read: 0, flushed: Instant::now() })
     }
 
     /// Drops a byte-order mark, and decodes UTF-16 that has one. All other bytes pass as they are.
@@ -74,6 +76,17 @@ impl<'a, 'p> Source<'a, 'p> {
         self.flushed = Instant::now();
         is_ready
     }
+
+    /// Fails if the command does, so that a line that it left unfinished is no record.
+    fn check_end(&mut self) -> io::Result<()> {
+        let Some(command) = &mut self.command else { return Ok(()) };
+        self.context.sink.borrow_mut().flush().map_err(io::Error::other)?;
+        let stop = self.context.stop;
+        let mut fds =
+            [command.as_fd(), stop.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
+        if stop.is_requested() { Err(io::Error::other(Halt::Signal)) } else { command.wait() }
+    }
 }
 
 impl Read for Source<'_, '_> {
@@ -88,6 +101,7 @@ impl Read for Source<'_, '_> {
                 return Err(io::Error::other(Halt::Signal));
             }
             match read {
+                Some(Ok(0)) => return self.check_end().map(|()| 0),
                 Some(Ok(count)) => {
                     self.last_read = count;
                     self.context.progress.add(count);

@@ -24,6 +24,11 @@ pub struct BatchBuilder {
 }
 
 impl BatchBuilder {
+    /// Stands for a body that was sealed before. Nothing may be pushed to it.
+    pub fn holding(body: Vec<u8>) -> Self {
+        Self { values: body, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }

@@ -1,5 +1,6 @@
 //! The head: a topic's partitions, and where each starts and ends.
 
+use super::checkpoints::Checkpoints;
 use super::wire::Reader;
 use crate::offset::{MAX_PARTITIONS, Position, Sequence};
 use crate::{Offset, PartitionId};
@@ -14,6 +15,7 @@ pub struct Head {
     /// Whose turn it is in the round robin.
     pub cursor: PartitionId,
     pub partitions: Vec<Extent>,
+    pub checkpoints: Checkpoints,
 }
 
 /// What one partition holds.
@@ -36,6 +38,7 @@ impl Head {
             time: 0,
             cursor: PartitionId::at(0),
             partitions: vec![Extent::default(); partitions],
+            checkpoints: Checkpoints::default(),
         }
     }
 
@@ -50,6 +53,7 @@ impl Head {
                 out.extend(number.to_le_bytes());
             }
         }
+        self.checkpoints.encode(&mut out);
         out
     }
 
@@ -62,7 +66,8 @@ impl Head {
         }
         let partitions = (0..count).map(|_| Extent::decode(&mut bytes)).collect::<Option<_>>()?;
         let cursor = PartitionId::at(cursor as usize);
-        bytes.0.is_empty().then_some(Self { sequence, time, cursor, partitions })
+        let checkpoints = Checkpoints::decode(&mut bytes)?;
+        bytes.0.is_empty().then_some(Self { sequence, time, cursor, partitions, checkpoints })
     }
 }
 

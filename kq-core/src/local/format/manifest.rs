@@ -11,7 +11,7 @@ use crate::{GroupName, Result, TopicSettings, config};
 
 /// Tells a topic from an earlier one of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TopicId(u128);
+pub struct TopicId(pub(super) u128);
 
 impl TopicId {
     pub fn random() -> Self {

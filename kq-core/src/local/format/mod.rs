@@ -5,13 +5,14 @@
 pub mod batch;
 pub mod builder;
 pub mod card;
+pub mod checkpoints;
 pub mod columns;
 pub mod head;
 pub mod index;
 pub mod manifest;
 pub mod offsets;
 pub mod register;
-mod wire;
+pub mod wire;
 
 /// The store format that this release reads and writes.
 pub const VERSION: u32 = 1;

@@ -1,5 +1,7 @@
 //! A group's commits for one topic.
 
+use super::head::Head;
+use super::manifest::TopicId;
 use super::wire::{Reader, put_bytes, put_varint};
 use crate::commit::Commit;
 use crate::offset::{MAX_PARTITIONS, Sequence};
@@ -12,12 +14,22 @@ pub struct Offsets {
     pub target: Sequence,
     /// Empty until the first member has committed its starting point.
     pub commits: Vec<Commit>,
+    /// The topics whose heads may hold later commits.
+    pub outputs: Vec<Output>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    pub topic: TopicName,
+    pub id: TopicId,
+    /// Drawn when the topic is named here, so that no checkpoint from before a reset counts.
+    pub token: u64,
 }
 
 impl Offsets {
     /// The most bytes that this many partitions take, with no record finished out of turn.
     pub fn room_for(partitions: usize) -> usize {
-        272 + 11 * partitions
+        273 + 11 * partitions
     }
 
     /// A partition that is younger than the group starts at 0, so none of its records is skipped.
@@ -25,11 +37,26 @@ impl Offsets {
         self.commits.get(partition.index()).cloned().unwrap_or_default()
     }
 
-    pub fn set(&mut self, partition: PartitionId, commit: Commit) {
+    pub fn commit_mut(&mut self, partition: PartitionId) -> &mut Commit {
         if self.commits.len() <= partition.index() {
             self.commits.resize(partition.index() + 1, Commit::default());
         }
-        self.commits[partition.index()] = commit;
+        &mut self.commits[partition.index()]
+    }
+
+    /// Adds what these commits have done. Nothing is ever undone by it.
+    pub fn merge<'a>(&mut self, commits: impl IntoIterator<Item = (PartitionId, &'a Commit)>) {
+        commits
+            .into_iter()
+            .for_each(|(partition, commit)| self.commit_mut(partition).merge(commit));
+    }
+
+    /// Adds the commits that an output's head holds.
+    pub fn fold(&mut self, output: &Output, head: &Head) {
+        let transform = head.checkpoints.transform(output.token).into_iter();
+        self.merge(
+            transform.flat_map(|transform| &transform.commits).map(|(&p, commit)| (p, commit)),
+        );
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -38,6 +65,12 @@ impl Offsets {
         put_varint(&mut out, self.target.0);
         put_varint(&mut out, self.commits.len() as u64);
         self.commits.iter().for_each(|commit| put_commit(&mut out, commit));
+        put_varint(&mut out, self.outputs.len() as u64);
+        for Output { topic, id, token } in &self.outputs {
+            put_bytes(&mut out, Some(topic.as_str().as_bytes()));
+            out.extend(id.0.to_le_bytes());
+            out.extend(token.to_le_bytes());
+        }
         out
     }
 
@@ -46,11 +79,14 @@ impl Offsets {
         let (topic, target) = (bytes.text()?.parse().ok()?, Sequence(bytes.varint()?));
         let count = bytes.varint().filter(|&count| count <= MAX_PARTITIONS.into())?;
         let commits = (0..count).map(|_| commit(&mut bytes)).collect::<Option<_>>()?;
-        bytes.0.is_empty().then_some(Self { topic, target, commits })
+        let outputs = bytes.list(|b| {
+            Some(Output { topic: b.text()?.parse().ok()?, id: TopicId(b.u128()?), token: b.u64()? })
+        })?;
+        bytes.0.is_empty().then_some(Self { topic, target, commits, outputs })
     }
 }
 
-fn put_commit(out: &mut Vec<u8>, commit: &Commit) {
+pub(super) fn put_commit(out: &mut Vec<u8>, commit: &Commit) {
     let mut last = commit.next();
     put_varint(out, last.0);
     put_varint(out, commit.done().len() as u64);
@@ -61,7 +97,7 @@ fn put_commit(out: &mut Vec<u8>, commit: &Commit) {
     }
 }
 
-fn commit(bytes: &mut Reader<'_>) -> Option<Commit> {
+pub(super) fn commit(bytes: &mut Reader<'_>) -> Option<Commit> {
     let mut commit = Commit::at(Offset(bytes.varint()?));
     for _ in 0..bytes.varint()? {
         let start = commit.reach() + bytes.varint()?;
@@ -80,8 +116,9 @@ mod tests {
         commit.finish(Offset(301)..Offset(305));
         commit.finish(Offset(1 << 40)..Offset((1 << 40) + 1));
         let topic = "t".parse().unwrap();
-        let mut offsets = Offsets { topic, target: Sequence(9), commits: vec![] };
-        offsets.set(PartitionId::at(2), commit);
+        let mut offsets = Offsets { topic, target: Sequence(9), commits: vec![], outputs: vec![] };
+        offsets.merge([(PartitionId::at(2), &commit)]);
+        offsets.outputs.push(Output { topic: offsets.topic.clone(), id: TopicId(1), token: 2 });
 
         let bytes = offsets.encode();
         assert_eq!(Offsets::decode(&bytes), Some(offsets));
@@ -92,7 +129,7 @@ mod tests {
     fn the_room_kept_holds_the_largest_commits() {
         let topic = "x".repeat(249).parse().unwrap();
         let commits = vec![Commit::at(Offset(u64::MAX)); 1024];
-        let offsets = Offsets { topic, target: Sequence(u64::MAX), commits };
+        let offsets = Offsets { topic, target: Sequence(u64::MAX), commits, outputs: vec![] };
         assert!(offsets.encode().len() <= Offsets::room_for(1024));
     }
 }

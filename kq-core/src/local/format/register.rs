@@ -86,6 +86,10 @@ impl Parts {
         // No crash shortens the first row, and what is left of a short one may be out of date.
         file.get(..ROW)?;
         let parts = [0, 1, 2, 3].map(|column| Part::decode(file, column));
+        // No crash harms both slots, and a lone copy may be the older of the two.
+        if matches!(parts, [None, None, None, _] | [None, None, _, None]) {
+            return None;
+        }
         let newest = parts.iter().flatten().max_by_key(|part| part.number)?.clone();
         Some(Self { parts, newest })
     }

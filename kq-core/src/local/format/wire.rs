@@ -2,6 +2,8 @@
 
 use crc_fast::{CrcAlgorithm, Digest};
 
+use crate::PartitionId;
+
 /// The CRC32C of `pieces`, joined.
 pub fn checksum<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> u32 {
     let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
@@ -52,6 +54,10 @@ impl<'a> Reader<'a> {
         self.array().map(u64::from_le_bytes)
     }
 
+    pub fn u128(&mut self) -> Option<u128> {
+        self.array().map(u128::from_le_bytes)
+    }
+
     pub fn i64(&mut self) -> Option<i64> {
         self.array().map(i64::from_le_bytes)
     }
@@ -79,6 +85,18 @@ impl<'a> Reader<'a> {
 
     pub fn text(&mut self) -> Option<&'a str> {
         str::from_utf8(self.bytes()??).ok()
+    }
+
+    pub fn partition(&mut self) -> Option<PartitionId> {
+        PartitionId::new(self.varint()?.try_into().ok()?).ok()
+    }
+
+    /// Reads a count, and that many items. Each must take at least a byte.
+    pub fn list<T, C: FromIterator<T>>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Option<C> {
+        (0..self.varint()?).map(|_| item(self)).collect()
     }
 
     /// Reads items until the bytes run out.

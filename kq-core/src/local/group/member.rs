@@ -17,7 +17,7 @@ const MAX_MEMBERS: usize = 1024;
 pub struct Member {
     pub group: Group,
     pub ticket: Ticket,
-    root: Root,
+    pub root: Root,
     assignor: Assignor,
     roster: Roster,
     /// Its lock is the member's heartbeat.
@@ -64,6 +64,11 @@ impl Member {
 
     pub fn group_size(&self) -> usize {
         self.roster.members.len()
+    }
+
+    pub fn is_alone(&mut self, _lock: &Lock) -> Result<bool> {
+        self.roster.refresh(Check::All)?;
+        Ok(self.group_size() == 1)
     }
 
     /// Whether that member was alive at the last look.

@@ -4,6 +4,7 @@
 //! from the live members, and takes a seat for each of its partitions in that topic's `share`. The
 //! seat, not the assignment, is what makes it the one owner.
 
+mod commits;
 mod folder;
 mod member;
 mod report;

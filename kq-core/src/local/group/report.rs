@@ -59,7 +59,7 @@ fn lag_in_topic(
         let appended = Cursor::append_time(&topic, partition, extent, commit.next())?;
         let age = appended.map(|time| units::now().saturating_sub(time).max(0) as u64);
 
-        let holder = seats.as_ref().map(|seats| seats.seat_holder(partition.get())).transpose()?;
+        let holder = seats.as_ref().map(|seats| seats.seat_holder(partition.into())).transpose()?;
         let member = holder.flatten().and_then(|ticket| members.get_mut(&ticket)).map(|member| {
             member.partitions.push(TopicPartition::new(&topic.name, partition));
             member.name.clone()

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::Group;
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::roster::Ticket;
+use super::{Group, Member, commits};
 use crate::commit::Commit;
+use crate::local::format::checkpoints::Transform;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
@@ -30,6 +33,9 @@ pub struct Share {
     offsets: Register,
     pub seats: File,
     owned: BTreeMap<PartitionId, Owned>,
+    /// Whose checkpoints they are, and their token once the register names the output.
+    owner: u64,
+    token: Option<u64>,
     /// Whether the register holds something that a power cut could lose.
     pub is_unsaved: bool,
 }
@@ -60,15 +66,20 @@ impl Share {
             edit.jot(&register, offsets.encode())?;
         }
         let seats = dir.file(SEATS, Open::Write)?;
-        Ok(Self { offsets: register, seats, owned: BTreeMap::new(), is_unsaved: !edit.is_saved() })
-    }
-
-    fn read(&self) -> Result<Offsets> {
-        self.offsets.decode(self.offsets.read()?.newest(), Offsets::decode)
+        let owner = xxh3_64(&[group.name.as_str().as_bytes(), &topic.id.to_bytes()].concat());
+        let is_unsaved = !edit.is_saved();
+        Ok(Self {
+            offsets: register,
+            seats,
+            owned: BTreeMap::new(),
+            owner,
+            token: None,
+            is_unsaved,
+        })
     }
 
     pub fn target(&self) -> Result<Sequence> {
-        Ok(self.read()?.target)
+        Ok(self.offsets.decode(self.offsets.read()?.newest(), Offsets::decode)?.target)
     }
 
     pub fn owns(&self, partition: PartitionId) -> bool {
@@ -82,11 +93,11 @@ impl Share {
 
     /// Which other member, alive or not, has the partition's seat.
     pub fn holder(&self, partition: PartitionId) -> Result<Option<Ticket>> {
-        self.seats.seat_holder(partition.get())
+        self.seats.seat_holder(partition.into())
     }
 
     pub fn sitter(&self, partition: PartitionId) -> Option<Process> {
-        self.seats.sitter(partition.get())
+        self.seats.sitter(partition.into())
     }
 
     /// The owned partitions, each with its `revoked_at`.
@@ -99,25 +110,27 @@ impl Share {
     pub fn acquire(
         &mut self,
         wanted: &[PartitionId],
-        ticket: Ticket,
+        member: &Member,
     ) -> Result<Vec<(PartitionId, Commit)>> {
         let mut taken = Vec::new();
         for &partition in wanted {
-            if self.seats.take_seat(partition.get(), ticket)? {
+            if self.seats.take_seat(partition.into(), member.ticket)? {
                 taken.push(partition);
             }
         }
         if taken.is_empty() {
             return Ok(Vec::new());
         }
-        let offsets = self.read()?;
-        let own = |partition| {
+        let offsets = commits::read(&member.root, &self.offsets, commits::settled)?;
+        let own = self.offsets.decode(self.offsets.read()?.newest(), Offsets::decode)?;
+        let take = |partition| {
             let commit = offsets.commit(partition);
-            let owned = Owned { commit: commit.clone(), has_changed: false, revoked_at: None };
+            let has_changed = commit != own.commit(partition);
+            let owned = Owned { commit: commit.clone(), has_changed, revoked_at: None };
             self.owned.insert(partition, owned);
             (partition, commit)
         };
-        Ok(taken.into_iter().map(own).collect())
+        Ok(taken.into_iter().map(take).collect())
     }
 
     pub fn revoke(&mut self, partition: PartitionId, handed: Offset) {
@@ -131,7 +144,7 @@ impl Share {
     /// Gives up the revoked partitions.
     pub fn release(&mut self) -> Result<()> {
         let mut revoked = self.owned.extract_if(.., |_, owned| owned.revoked_at.is_some());
-        revoked.try_for_each(|(partition, _)| self.seats.leave_seat(partition.get()))
+        revoked.try_for_each(|(partition, _)| self.seats.leave_seat(partition.into()))
     }
 
     /// Notes that these records are done, for the next write.
@@ -148,13 +161,26 @@ impl Share {
         self.owned.values().any(|owned| owned.has_changed)
     }
 
+    fn changes(&self) -> impl Iterator<Item = (PartitionId, &Commit)> {
+        let changed = self.owned.iter().filter(|(_, owned)| owned.has_changed);
+        changed.map(|(&partition, owned)| (partition, &owned.commit))
+    }
+
+    /// The commits that have changed, as the head of `output` is to hold them.
+    pub fn checkpoint(&mut self, member: &mut Member, output: &Topic) -> Result<Transform> {
+        let token = match self.token {
+            Some(token) => token,
+            None => *self.token.insert(commits::name_output(member, &self.offsets, output)?),
+        };
+        let commits = self.changes().map(|(partition, commit)| (partition, commit.clone()));
+        Ok(Transform { owner: self.owner, token, commits: commits.collect() })
+    }
+
     /// Puts the commits in the register: through a power cut if `save`, else through a kill.
     pub fn write(&mut self, lock: &Lock, save: bool) -> Result<()> {
         let mut edit = self.offsets.edit(lock)?;
         let mut offsets = self.offsets.decode(edit.newest(), Offsets::decode)?;
-        for (&partition, owned) in self.owned.iter().filter(|(_, owned)| owned.has_changed) {
-            offsets.set(partition, owned.commit.clone());
-        }
+        offsets.merge(self.changes());
         if save && (self.has_changed() || !edit.is_saved()) {
             edit.save(&self.offsets, offsets.encode())?;
         } else if self.has_changed() {
@@ -169,8 +195,8 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         // Closing the file would not free the seats while a child of ours still has it open.
-        for partition in self.owned.keys() {
-            let _ = self.seats.leave_seat(partition.get());
+        for &partition in self.owned.keys() {
+            let _ = self.seats.leave_seat(partition.into());
         }
     }
 }
@@ -181,7 +207,12 @@ fn open_or_create(group: &Group, topic: &Topic) -> Result<Dir> {
         return Ok(dir);
     }
     group.dir.publish_dir(&name, |dir| {
-        let offsets = Offsets { topic: topic.name.clone(), target: Sequence(0), commits: vec![] };
+        let offsets = Offsets {
+            topic: topic.name.clone(),
+            target: Sequence(0),
+            commits: vec![],
+            outputs: vec![],
+        };
         dir.create_synced(SEATS, b"")?;
         Register::create(dir, OFFSETS, &offsets.encode())
     })?;

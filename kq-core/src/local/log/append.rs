@@ -7,8 +7,10 @@ use std::collections::btree_map::Entry;
 use std::time::{Duration, Instant};
 
 use super::Topic;
+use super::receipts::Receipts;
 use super::segment::ActiveSegment;
 use super::stripe::{Dial, Stripe};
+use crate::local::format::checkpoints::Checkpoint;
 use crate::local::format::head::Head;
 use crate::local::register::{Edit, Register};
 use crate::local::sys::{Lock, process};
@@ -101,21 +103,21 @@ impl<'t> Append<'t> {
         self.has_filled_a_segment || self.bytes >= MAX_BYTES || self.began.elapsed() >= MAX_TIME
     }
 
-    /// Writes a sealed stripe, and adds where its records go to `receipts`.
-    pub fn write(
-        &mut self,
-        stripe: &mut Stripe,
-        receipts: Option<&mut Vec<Receipt>>,
-    ) -> Result<()> {
+    pub fn note(&mut self, checkpoint: Checkpoint) {
+        self.head.checkpoints.set(checkpoint);
+    }
+
+    /// Writes a sealed stripe, and adds where its records go to `receipts`. Returns their count.
+    pub fn write(&mut self, stripe: &mut Stripe, receipts: Option<&mut Receipts>) -> Result<u64> {
         let (partitions, cursor) = (self.partitions(), self.head.cursor);
         stripe.align(Dial { partitions, cursor, sticky: self.sticky });
         if let Some(receipts) = receipts {
             let mut ends: Vec<_> = self.head.partitions.iter().map(|extent| extent.end).collect();
-            receipts.extend(stripe.destinations().map(|partition| {
-                let offset = ends[partition.index()];
+            for partition in stripe.destinations() {
+                receipts
+                    .push(self.topic, Receipt { partition, offset: ends[partition.index()] })?;
                 ends[partition.index()] += 1;
-                Receipt { partition, offset }
-            }));
+            }
         }
 
         for (partition, mut header, body) in stripe.batches() {
@@ -141,7 +143,7 @@ impl<'t> Append<'t> {
         self.head.sequence += stripe.len() as u64;
         self.head.cursor = PartitionId::at((cursor.index() + stripe.turns()) % partitions);
         show_progress(&self.lock, &mut self.showed_progress);
-        Ok(())
+        Ok(stripe.len() as u64)
     }
 
     pub fn commit(mut self) -> Result<(), Failure> {

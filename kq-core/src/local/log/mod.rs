@@ -1,14 +1,19 @@
 //! A topic's records on the disk.
 //!
-//! In: `writer` gathers records in a `stripe`, and `append` writes its batches to each `segment`
-//! and saves the head. Out: `view` follows the head, a `cursor` finds each partition's next
+//! In: `writer` gathers records in a `stripe`, and the `appender` makes an `append`, which
+//! writes its batches to each `segment` and saves the head.
+//!
+//! Out: `view` follows the head, a `cursor` finds each partition's next
 //! `batch`, and `reader` merges them into written order.
 
 mod append;
+mod appender;
 mod batch;
 mod cursor;
 mod index;
+mod named;
 mod reader;
+mod receipts;
 mod segment;
 mod stripe;
 mod topic;

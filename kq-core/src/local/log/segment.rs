@@ -146,6 +146,9 @@ impl ActiveSegment {
 
     /// Gives back the space of an append that failed.
     pub fn cut_back(&self, topic: &Topic) -> Result<()> {
+        if self.is_new() {
+            return topic.dir.remove(&self.id.log());
+        }
         self.with_file(topic, |file| file.truncate(self.published.0))
     }
 

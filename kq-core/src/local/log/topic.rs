@@ -4,8 +4,9 @@ use crate::local::Root;
 use crate::local::format::batch::Seed;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::manifest::{self, TopicFile, TopicId};
+use crate::local::format::register::Pair;
 use crate::local::register::Register;
-use crate::local::sys::{Dir, Lock, Open};
+use crate::local::sys::{Dir, File, Lock, Open};
 use crate::{Error, ErrorKind, PartitionId, PartitionInfo, Result};
 use crate::{TopicInfo, TopicName, TopicSettings};
 
@@ -14,6 +15,7 @@ const TOPIC_FILE: &str = "topic.toml";
 const HEAD: &str = "head";
 const APPEND_LOCK: &str = "append.lock";
 const TURNSTILE: &str = "turnstile.lock";
+const NAMES_LOCK: &str = "names.lock";
 
 #[derive(Debug)]
 pub struct Topic {
@@ -42,8 +44,9 @@ impl Topic {
     ) -> Result<bool> {
         let topics = root.dir().ensure_dir(TOPICS)?;
         let is_new = topics.publish_dir(name.as_str(), |dir| {
-            dir.create_lock(APPEND_LOCK)?;
-            dir.create_lock(TURNSTILE)?;
+            [APPEND_LOCK, TURNSTILE, NAMES_LOCK]
+                .iter()
+                .try_for_each(|name| dir.create_lock(name))?;
             dir.create_synced(
                 TOPIC_FILE,
                 TopicFile::encode(TopicId::random(), settings).as_bytes(),
@@ -74,6 +77,13 @@ impl Topic {
     /// The newest head, which its writer may still be syncing. It is for reports, not for promises.
     pub fn newest_head(&self) -> Result<Head> {
         self.head.decode(self.head.read()?.newest(), Head::decode)
+    }
+
+    /// The newest head, if no crash can take it back.
+    pub fn confirmed_head(&self) -> Result<Option<Head>> {
+        let parts = self.head.read()?;
+        let newest = parts.is_newest_in(Pair::Copies).then(|| parts.newest());
+        newest.map(|part| self.head.decode(part, Head::decode)).transpose()
     }
 
     pub fn info(&self) -> Result<TopicInfo> {
@@ -128,6 +138,11 @@ impl Topic {
 
     pub(super) fn try_lock(&self) -> Result<Option<Lock>> {
         Lock::try_take(&self.dir, APPEND_LOCK)
+    }
+
+    /// The file with a seat for each named input.
+    pub(super) fn names_lock(&self) -> Result<File> {
+        self.dir.file(NAMES_LOCK, Open::Write)
     }
 
     pub(super) fn writable_head(&self) -> Result<Register> {

@@ -33,7 +33,7 @@ impl HeadView {
         let parts = topic.head.read()?;
         let part = match role {
             _ if parts.is_newest_in(Pair::Copies) => parts.newest().clone(),
-            Role::Onlooker => synced(topic, parts.newest()),
+            Role::Onlooker => synced(topic, parts.newest())?,
             Role::Member => settled(topic, &topic.lock()?)?,
         };
         let head = topic.head.decode(&part, Head::decode)?;
@@ -54,7 +54,7 @@ impl HeadView {
         match (since, self.role) {
             (None, _) => self.unconfirmed = Some((slot.number, Instant::now())),
             (Some(since), _) if since.elapsed() < GRACE => {}
-            (_, Role::Onlooker) => self.adopt(topic, &synced(topic, slot))?,
+            (_, Role::Onlooker) => self.adopt(topic, &synced(topic, slot)?)?,
             (_, Role::Member) => {
                 if let Some(lock) = topic.try_lock()? {
                     self.adopt(topic, &settled(topic, &lock)?)?;
@@ -72,10 +72,8 @@ impl HeadView {
     }
 }
 
-fn synced(topic: &Topic, slot: &Part) -> Part {
-    // A read-only file system refuses, and has nothing to lose.
-    let _ = topic.head.file().sync();
-    slot.clone()
+fn synced(topic: &Topic, slot: &Part) -> Result<Part> {
+    topic.head.file().sync_unless_read_only().map(|()| slot.clone())
 }
 
 fn settled(topic: &Topic, lock: &Lock) -> Result<Part> {

@@ -1,50 +1,27 @@
-//! A producer's pipeline. The caller's thread fills stripes, and a second thread appends them.
-//!
-//! The second thread is what lets an append stay open from one stripe to the next without the
-//! caller ever holding the lock. A producer that never fills a stripe does without it.
+//! A producer's own side: it fills stripes, hands them to the appender, and keeps the account.
 
+use std::mem;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
-use std::{mem, thread};
+use std::sync::mpsc::{Receiver, Sender};
 
 use super::Topic;
-use super::append::{Append, Failure};
-use super::stripe::Stripe;
+use super::appender::{Appender, Job, Report};
+use super::named::Named;
+use super::receipts::Receipts;
+use super::stripe::{Stage, Stripe};
+use crate::local::format::checkpoints::Checkpoint;
 use crate::units::Size;
-use crate::{Error, ErrorKind, NewRecord, Partitioner, Receipt, Result};
+use crate::{Error, ErrorKind, NewRecord, Partitioner, ProducerOptions, Result};
 
 /// How many stripes' worth of bytes may wait for the disk.
 const DEPTH: usize = 4;
-/// How long an open append waits for another stripe.
-const LINGER: Duration = Duration::from_millis(10);
-
-struct Job {
-    stripe: Stripe,
-    /// Whether the caller waits for it.
-    is_last: bool,
-}
-
-enum Report {
-    /// A stripe that has been written and can be filled again.
-    Spare(Stripe),
-    Stored {
-        records: u64,
-        receipts: Vec<Receipt>,
-        partitions: usize,
-    },
-    Failed {
-        error: Error,
-        in_doubt: u64,
-    },
-}
 
 /// What has become of the records so far.
 #[derive(Default)]
 pub struct Ledger {
     pub stored: u64,
     pub in_doubt: u64,
-    pub receipts: Vec<Receipt>,
+    pub receipts: Vec<Receipts>,
     pub partitions: usize,
     submitted: u64,
     queued_bytes: usize,
@@ -75,11 +52,21 @@ impl Ledger {
     fn check(&self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)
     }
+
+    /// Makes an error the end of the producer.
+    #[inline]
+    fn fatal<T>(&mut self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| self.failure = Some(error.clone()))
+    }
 }
 
 pub struct Writer {
     appender: Appender,
     partitioner: Partitioner,
+    pub is_atomic: bool,
+    pub named: Option<Named>,
+    /// The full stripes of an atomic writer.
+    stage: Option<Stage>,
     stripe: Stripe,
     budget: usize,
     thread: Option<(Sender<Job>, Receiver<Report>)>,
@@ -87,18 +74,32 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(topic: Topic, partitioner: Partitioner, wants_receipts: bool) -> Result<Self> {
-        let ledger =
-            Ledger { partitions: topic.newest_head()?.partitions.len(), ..Ledger::default() };
-        let appender = Appender { topic: Arc::new(topic), wants_receipts };
-        let stripe = Stripe::default();
-        let mut writer = Self { appender, partitioner, stripe, budget: 0, thread: None, ledger };
+    pub fn new(topic: Topic, options: &ProducerOptions) -> Result<Self> {
+        let mut writer = Self {
+            named: options.id.as_ref().map(|name| Named::claim(&topic, name)).transpose()?,
+            ledger: Ledger {
+                partitions: topic.newest_head()?.partitions.len(),
+                ..Ledger::default()
+            },
+            appender: Appender { topic: Arc::new(topic), wants_receipts: options.receipts },
+            partitioner: options.partitioner,
+            is_atomic: options.atomic,
+            stage: None,
+            stripe: Stripe::default(),
+            budget: 0,
+            thread: None,
+        };
         writer.start_stripe();
         Ok(writer)
     }
 
     pub fn topic(&self) -> &Topic {
         &self.appender.topic
+    }
+
+    /// Whether there are records that only a flush will send on.
+    pub fn is_holding(&self) -> bool {
+        !self.stripe.is_empty() || self.stage.is_some()
     }
 
     #[inline]
@@ -110,21 +111,42 @@ impl Writer {
         if let Some(partition) = record.partition
             && partition.index() >= self.stripe.partitions()
         {
-            self.flush()?;
-            self.ledger.partitions = self.topic().newest_head()?.partitions.len();
+            let partitions = self.topic().newest_head()?.partitions.len();
+            self.topic().check_partition(partition, partitions)?;
+            self.end_stripe()?;
+            self.ledger.partitions = partitions;
             self.start_stripe();
-            self.topic().check_partition(partition, self.ledger.partitions)?;
+        }
+        if let Some(named) = &mut self.named
+            && !self.ledger.fatal(named.admit(&self.appender.topic, record))?
+        {
+            return Ok(());
         }
         self.stripe.push(record, self.partitioner.route(record, self.stripe.partitions()));
-        if self.stripe.is_full(self.budget) { self.submit(false) } else { Ok(()) }
+        if self.stripe.is_full(self.budget) { self.end_stripe() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> Result<()> {
+    /// Stores every record so far, and these checkpoints with the last of them.
+    pub fn flush(&mut self, checkpoints: Vec<Checkpoint>) -> Result<()> {
         self.ledger.check()?;
-        if !self.stripe.is_empty() {
-            self.submit(true)?;
+        if self.is_holding() {
+            self.submit(checkpoints, true)?;
         }
         self.wait_while(|ledger| ledger.stored < ledger.submitted)
+    }
+
+    /// Flushes, at the end of the input.
+    pub fn finish(&mut self) -> Result<()> {
+        self.flush(Vec::new())?;
+        let Some(named) = self.named.as_ref().filter(|_| self.ledger.stored == 0) else {
+            return Ok(());
+        };
+        named.check_end(self.topic())?;
+        // A name that is in use must not be forgotten, even if it has nothing to add.
+        self.topic().change_head(|head| {
+            head.checkpoints.set(Checkpoint::Input(named.seen));
+            Ok(())
+        })
     }
 
     #[cold]
@@ -147,7 +169,21 @@ impl Writer {
         self.budget = for_speed.min(for_segments) as usize;
     }
 
-    fn submit(&mut self, is_last: bool) -> Result<()> {
+    fn end_stripe(&mut self) -> Result<()> {
+        if self.stripe.is_empty() {
+            return Ok(());
+        } else if !self.is_atomic {
+            return self.submit(Vec::new(), false);
+        }
+        self.stripe.seal();
+        let stage = self.stage.take().map_or_else(|| Stage::new(self.topic()), Ok);
+        let staged = stage.and_then(|stage| self.stage.insert(stage).push(&self.stripe));
+        self.ledger.fatal(staged)?;
+        self.start_stripe();
+        Ok(())
+    }
+
+    fn submit(&mut self, mut checkpoints: Vec<Checkpoint>, is_last: bool) -> Result<()> {
         let mut stripe = mem::take(&mut self.stripe);
         stripe.seal();
         self.ledger.submitted += stripe.len() as u64;
@@ -155,7 +191,8 @@ impl Writer {
         if self.thread.is_none() && !is_last {
             self.thread = self.appender.spawn();
         }
-        let job = Job { stripe, is_last };
+        checkpoints.extend(self.named.as_ref().map(|named| Checkpoint::Input(named.seen)));
+        let job = Job { stage: self.stage.take(), stripe, checkpoints, is_last };
         match &self.thread {
             // If the thread has ended, its last report says why.
             Some((jobs, _)) => drop(jobs.send(job)),
@@ -179,53 +216,5 @@ impl Writer {
             }
         }
         self.ledger.check()
-    }
-}
-
-#[derive(Clone)]
-struct Appender {
-    topic: Arc<Topic>,
-    wants_receipts: bool,
-}
-
-impl Appender {
-    /// If no thread can be had, each stripe is an append of its own on the caller's.
-    fn spawn(&self) -> Option<(Sender<Job>, Receiver<Report>)> {
-        let ((job_sender, jobs), (reports, report_receiver)) = (mpsc::channel(), mpsc::channel());
-        let appender = self.clone();
-        let work = move || {
-            let next = || jobs.recv_timeout(LINGER).ok();
-            jobs.iter().all(|job| appender.append(job, next, |report| drop(reports.send(report))))
-        };
-        thread::Builder::new().name("kq-append".into()).spawn(work).ok()?;
-        Some((job_sender, report_receiver))
-    }
-
-    /// Makes one append of `first` and of the jobs that are ready after it. Returns false if it failed.
-    fn append(
-        &self,
-        first: Job,
-        next: impl Fn() -> Option<Job>,
-        mut report: impl FnMut(Report),
-    ) -> bool {
-        let (mut records, mut receipts) = (0, Vec::new());
-        let stored = Append::begin(&self.topic).map_err(Failure::from).and_then(|mut append| {
-            let mut job = Some(first);
-            while let Some(Job { mut stripe, is_last }) = job {
-                append.write(&mut stripe, self.wants_receipts.then_some(&mut receipts))?;
-                records += stripe.len() as u64;
-                report(Report::Spare(stripe));
-                job = if is_last || append.should_end() { None } else { next() };
-            }
-            let partitions = append.partitions();
-            append.commit().map(|()| partitions)
-        });
-        let is_stored = stored.is_ok();
-        report(match stored {
-            Ok(partitions) => Report::Stored { records, receipts, partitions },
-            Err(Failure::Undone(error)) => Report::Failed { error, in_doubt: 0 },
-            Err(Failure::InDoubt(error)) => Report::Failed { error, in_doubt: records },
-        });
-        is_stored
     }
 }

@@ -1,7 +1,5 @@
 //! One topic of a consumer: its reader, kept in step with the partitions that it should read.
 
-use std::ops::Range;
-
 use crate::commit::Commit;
 use crate::local::format::head::Extent;
 use crate::local::group::{Group, Member, Share};
@@ -110,7 +108,7 @@ impl Feed {
         let mut wanted: Vec<_> = self.lacking(assignment).collect();
         let Some(share) = &mut self.share else { return Ok(Vec::new()) };
         wanted.retain(|&partition| !share.owns(partition));
-        let taken = share.acquire(&wanted, member.ticket)?;
+        let taken = share.acquire(&wanted, member)?;
         if !taken.is_empty() {
             // This also brings the head up to the commits.
             self.aim_at_target()?;
@@ -125,15 +123,11 @@ impl Feed {
         Ok(acquired)
     }
 
-    /// Notes that these records are done. Returns false unless they were handed out to their owner.
-    pub fn finish(&mut self, partition: PartitionId, offsets: Range<Offset>) -> bool {
-        let Some(share) = &mut self.share else { return true };
+    /// Whether the records below `end` were handed out to their owner.
+    pub fn may_commit(&self, partition: PartitionId, end: Offset) -> bool {
+        let Some(share) = &self.share else { return true };
         let handed = share.revoked_at(partition).or_else(|| self.reader.handed(partition));
-        let is_ours = handed.is_some_and(|handed| offsets.end <= handed);
-        if is_ours {
-            share.finish(partition, offsets);
-        }
-        is_ours
+        handed.is_some_and(|handed| end <= handed)
     }
 
     /// Notes that every record handed out is done.

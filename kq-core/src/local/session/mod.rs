@@ -1,6 +1,7 @@
 //! A consumer of a local store. It ties each topic's `feed` to the group, and sleeps at a `pace`.
 
 mod feed;
+mod output;
 mod pace;
 mod stall;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use self::feed::Feed;
+use self::output::Output;
 use self::pace::{Pace, Situation};
 use self::stall::Stall;
 use super::Root;
@@ -18,7 +20,8 @@ use super::group::{Group, Member};
 use super::log::{Run, Topic};
 use super::sys::Lock;
 use crate::{
-    ConsumerOptions, Error, Offset, PartitionId, Result, Start, TopicName, TopicPartition,
+    ConsumerOptions, Error, NewRecord, Offset, PartitionId, Result, Start, TopicName,
+    TopicPartition,
 };
 
 /// Commits are jotted at once, and saved this often.
@@ -42,6 +45,7 @@ pub struct Session {
     /// Dropped before the member, so that whoever sees it gone finds its seats free.
     feeds: Vec<Feed>,
     member: Option<Member>,
+    output: Output,
     /// The feed that is being read. It is read to its limit before the next.
     current: usize,
     steps: VecDeque<Step>,
@@ -61,6 +65,7 @@ impl Session {
             options,
             feeds: Vec::new(),
             member: None,
+            output: Output::default(),
             current: 0,
             steps: VecDeque::new(),
             stall: None,
@@ -177,9 +182,7 @@ impl Session {
         if self.options.follow || self.member.is_some() {
             self.feeds.iter_mut().try_for_each(Feed::refresh)?;
         }
-        if self.is_unsaved() {
-            self.write_commits(false)?;
-        }
+        self.write_commits(false)?;
         self.rebalance()
     }
 
@@ -218,21 +221,55 @@ impl Session {
         &mut self,
         done: impl Iterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
     ) -> Result<()> {
-        for (topic, partition, offsets) in done {
-            let feed = self.feeds.iter_mut().find(|feed| feed.name() == topic);
-            if !feed.is_some_and(|feed| feed.finish(partition, offsets)) {
-                return Err(Error::invalid(format!(
+        // All or nothing, since results may go with them.
+        let place = |(topic, partition, offsets): (&TopicName, _, Range<Offset>)| {
+            let is_ours =
+                |feed: &Feed| feed.name() == topic && feed.may_commit(partition, offsets.end);
+            let feed = self.feeds.iter().position(is_ours).ok_or_else(|| {
+                Error::invalid(format!(
                     "cannot commit a record of topic '{topic}' partition {partition} that this \
                      consumer has not polled as its owner"
-                )));
-            }
+                ))
+            });
+            Ok((feed?, partition, offsets))
+        };
+        for (feed, partition, offsets) in done.map(place).collect::<Result<Vec<_>>>()? {
+            self.feeds[feed]
+                .share
+                .iter_mut()
+                .for_each(|share| share.finish(partition, offsets.clone()));
         }
-        self.write_commits(false)
+        self.store_commits()
     }
 
     pub fn commit_all(&mut self) -> Result<()> {
         self.feeds.iter_mut().for_each(Feed::finish_all);
+        self.store_commits()
+    }
+
+    fn store_commits(&mut self) -> Result<()> {
+        if let Some(member) = &mut self.member {
+            self.output.store(member, &mut self.feeds)?;
+        }
         self.write_commits(false)
+    }
+
+    pub fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
+        match (&self.member, &self.options.output) {
+            (Some(member), Some(topic)) => self.output.emit(member, topic, record),
+            _ => Err(Error::invalid("only a member of a group that has an output topic can emit")),
+        }
+    }
+
+    /// Records that were emitted belong with a commit that only their partitions' owner can make.
+    fn check_nothing_is_held(&self) -> Result<()> {
+        self.output.check()?;
+        if self.output.is_holding() {
+            return Err(Error::invalid(
+                "records have been emitted and not committed; commit first",
+            ));
+        }
+        Ok(())
     }
 
     #[cfg(feature = "cli")]
@@ -246,6 +283,7 @@ impl Session {
 
     fn write_commits(&mut self, must_save: bool) -> Result<()> {
         let Some(member) = &self.member else { return Ok(()) };
+        self.output.check()?;
         let save = must_save || self.saved.elapsed() >= SAVE_EVERY;
         for share in self.feeds.iter_mut().flat_map(|feed| &mut feed.share) {
             if share.has_changed() || (save && share.is_unsaved) {
@@ -259,6 +297,7 @@ impl Session {
     }
 
     pub fn release(&mut self) -> Result<()> {
+        self.check_nothing_is_held()?;
         self.write_commits(false)?;
         self.pace.look_soon();
         self.feeds.iter_mut().flat_map(|feed| &mut feed.share).try_for_each(|share| share.release())
@@ -269,6 +308,7 @@ impl Session {
     /// The check and the leaving are one hold of the group's lock. So of two members that each count
     /// on the other, the second sees that the first has gone, and that its partitions are now its own.
     pub fn finish(&mut self) -> Result<bool> {
+        self.check_nothing_is_held()?;
         self.write_commits(true)?;
         let lock = self.member.as_ref().map(|member| member.group.lock()).transpose()?;
         let is_done = self.is_done(lock.as_ref())?;

@@ -163,6 +163,17 @@ impl Dir {
         Ok(File { file: fd.into(), path: self.path.join(name) })
     }
 
+    /// Makes a file that has no name, and so goes with its descriptor.
+    pub fn create_unnamed(&self) -> Result<File> {
+        const NAME: &str = "(a temporary file)";
+        let flags = OFlags::RDWR | OFlags::TMPFILE | OFlags::CLOEXEC;
+        let fd = rustix::fs::openat(&self.fd, ".", flags, Mode::RUSR | Mode::WUSR);
+        Ok(File {
+            file: fd.map_err(self.failed("create", NAME))?.into(),
+            path: self.path.join(NAME),
+        })
+    }
+
     /// Makes a file with these bytes, synced.
     pub fn create_synced(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let file = self.create_with_mode(name, self.access.mode & 0o666)?;

@@ -6,6 +6,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -76,6 +78,14 @@ impl File {
     /// Makes the file's bytes and size durable, but not its name.
     pub fn sync(&self) -> Result<()> {
         self.file.sync_data().map_err(self.failed("sync"))
+    }
+
+    /// A read-only file system refuses to sync, and has nothing to lose.
+    pub fn sync_unless_read_only(&self) -> Result<()> {
+        match rustix::fs::fdatasync(self) {
+            Err(Errno::ROFS | Errno::INVAL) => Ok(()),
+            synced => synced.map_err(self.failed("sync")),
+        }
     }
 
     /// Has the disk start on these bytes, so that a later sync has less to wait for. It does not

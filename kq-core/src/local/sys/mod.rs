@@ -16,4 +16,5 @@ pub use dir::{Dir, Open};
 pub use file::File;
 pub use lock::Lock;
 pub use map::Map;
+pub use range_lock::Seat;
 pub use watch::Watch;

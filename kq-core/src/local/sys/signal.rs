@@ -92,6 +92,8 @@ mod handlers {
             register(libc::SIGTSTP, suspend)?;
             // A write past `ulimit -f` then fails, and can be reported.
             register(libc::SIGXFSZ, || {})?;
+            // If we were started with it ignored, the kernel would throw exit statuses away.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         }
         Ok(())
     }

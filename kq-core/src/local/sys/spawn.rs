@@ -58,8 +58,6 @@ impl Launch<'_> {
         // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared` and
         // `stack` outlive its use of them. With every signal blocked, none of our handlers runs in it.
         let (pid, cause) = unsafe {
-            // If we were started with it ignored, the kernel would throw exit statuses away.
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
             let argument = (&raw const shared).cast_mut().cast();

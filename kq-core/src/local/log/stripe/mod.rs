@@ -4,6 +4,9 @@
 //! were partition 0's, and its lanes are then turned like a dial. Only if it also holds records
 //! that must stay where they are, or the partition count has changed, is it split again.
 
+mod stage;
+
+pub use self::stage::Stage;
 use crate::local::format::batch::{BatchHeader, MAX_RECORDS};
 use crate::local::format::builder::{BatchBuilder, PIECES};
 use crate::local::format::columns::Columns;

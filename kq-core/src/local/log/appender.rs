@@ -1,0 +1,95 @@
+//! Makes appends of a producer's stripes, on the caller's thread or on one of its own, and reports
+//! what became of them.
+//!
+//! The second thread is what lets an append stay open from one stripe to the next without the
+//! caller ever holding the lock. A producer that never fills a stripe does without it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::Duration;
+
+use super::Topic;
+use super::append::{Append, Failure};
+use super::receipts::Receipts;
+use super::stripe::{Stage, Stripe};
+use crate::Error;
+use crate::local::format::checkpoints::Checkpoint;
+
+/// How long an open append waits for another stripe.
+const LINGER: Duration = Duration::from_millis(10);
+
+pub struct Job {
+    /// Stripes that go before this one, and must not be stored without it.
+    pub stage: Option<Stage>,
+    pub stripe: Stripe,
+    /// What is true once it is stored.
+    pub checkpoints: Vec<Checkpoint>,
+    /// Whether the caller waits for it.
+    pub is_last: bool,
+}
+
+pub enum Report {
+    /// A stripe that has been written and can be filled again.
+    Spare(Stripe),
+    Stored {
+        records: u64,
+        receipts: Option<Receipts>,
+        partitions: usize,
+    },
+    Failed {
+        error: Error,
+        in_doubt: u64,
+    },
+}
+
+#[derive(Clone)]
+pub struct Appender {
+    pub topic: Arc<Topic>,
+    pub wants_receipts: bool,
+}
+
+impl Appender {
+    /// If no thread can be had, each stripe is an append of its own on the caller's.
+    pub fn spawn(&self) -> Option<(Sender<Job>, Receiver<Report>)> {
+        let ((job_sender, jobs), (reports, report_receiver)) = (mpsc::channel(), mpsc::channel());
+        let appender = self.clone();
+        let work = move || {
+            let next = || jobs.recv_timeout(LINGER).ok();
+            jobs.iter().all(|job| appender.append(job, next, |report| drop(reports.send(report))))
+        };
+        thread::Builder::new().name("kq-append".into()).spawn(work).ok()?;
+        Some((job_sender, report_receiver))
+    }
+
+    /// Makes one append of `first` and of the jobs that are ready after it. Returns false if it failed.
+    pub fn append(
+        &self,
+        first: Job,
+        next: impl Fn() -> Option<Job>,
+        mut report: impl FnMut(Report),
+    ) -> bool {
+        let (mut records, mut receipts) = (0, self.wants_receipts.then(Receipts::default));
+        let stored = Append::begin(&self.topic).map_err(Failure::from).and_then(|mut append| {
+            let mut job = Some(first);
+            while let Some(Job { mut stage, mut stripe, checkpoints, is_last }) = job {
+                while let Some(mut staged) = stage.as_mut().map_or(Ok(None), Stage::pop)? {
+                    records += append.write(&mut staged, receipts.as_mut())?;
+                }
+                records += append.write(&mut stripe, receipts.as_mut())?;
+                checkpoints.into_iter().for_each(|checkpoint| append.note(checkpoint));
+                report(Report::Spare(stripe));
+                job = if is_last || append.should_end() { None } else { next() };
+            }
+            let partitions = append.partitions();
+            append.commit().map(|()| partitions)
+        });
+        let is_stored = stored.is_ok();
+        report(match stored {
+            Ok(partitions) => Report::Stored { records, receipts, partitions },
+            Err(Failure::Undone(error)) => Report::Failed { error, in_doubt: 0 },
+            Err(Failure::InDoubt(error)) => Report::Failed { error, in_doubt: records },
+        });
+        is_stored
+    }
+}

@@ -1,0 +1,89 @@
+//! An input with a name: the records that are already stored under it are checked, and left out.
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{HeadView, Role, Topic};
+use crate::local::format::checkpoints::Input;
+use crate::local::sys::process::Process;
+use crate::local::sys::{File, Seat};
+use crate::{Error, ErrorKind, NewRecord, Result};
+
+pub struct Named {
+    name: String,
+    /// What earlier runs stored, and what this one has been given.
+    stored: Input,
+    pub seen: Input,
+    /// Its seat keeps other runs of this name out, so `stored` stays true.
+    names: File,
+    seat: Seat,
+}
+
+impl Named {
+    pub fn claim(topic: &Topic, name: &str) -> Result<Self> {
+        let hash = xxh3_128(name.as_bytes());
+        let (names, seat) = (topic.names_lock()?, Seat::hashed(hash as u64));
+        if !names.take_seat(seat, std::process::id().into())? {
+            let holder = names.seat_holder(seat)?.and_then(|pid| Process::find(pid as u32));
+            let what = format!("is storing '{name}' in topic '{}'", topic.name);
+            return Err(match holder {
+                Some(holder) if holder.is_stopped => {
+                    let advice = format!("resume it (kill -CONT {}) or end it", holder.pid);
+                    Error::new(
+                        ErrorKind::Busy,
+                        format!("{holder} {what}, and is stopped; {advice}"),
+                    )
+                }
+                Some(holder) => Error::new(ErrorKind::InUse, format!("{holder} {what}")),
+                None => Error::new(ErrorKind::InUse, format!("another process {what}")),
+            });
+        }
+        let seen = Input { name: hash, count: 0, hash: 0 };
+        let mut named = Self { name: name.to_owned(), stored: seen, seen, names, seat };
+        let head = HeadView::current(topic, Role::Member)?.head;
+        named.stored = head.checkpoints.input(hash).unwrap_or(seen);
+        Ok(named)
+    }
+
+    /// Says whether the record is new.
+    #[inline]
+    pub fn admit(&mut self, topic: &Topic, record: &NewRecord<'_>) -> Result<bool> {
+        self.seen.add(record);
+        if self.seen.count == self.stored.count && self.seen != self.stored {
+            return Err(self.refusal(topic, "does not begin with"));
+        }
+        Ok(self.seen.count > self.stored.count)
+    }
+
+    /// How many records were found to be stored already.
+    pub fn skipped(&self) -> u64 {
+        if self.seen.count > self.stored.count || self.seen == self.stored {
+            self.stored.count
+        } else {
+            0
+        }
+    }
+
+    /// Fails if the input has ended too soon.
+    pub fn check_end(&self, topic: &Topic) -> Result<()> {
+        if self.seen.count < self.stored.count {
+            return Err(self.refusal(topic, &format!("ends after {} of", self.seen.count)));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refusal(&self, topic: &Topic, how: &str) -> Error {
+        let (count, name, topic) = (self.stored.count, &self.name, &topic.name);
+        Error::invalid(format!(
+            "the input {how} the {count} records that topic '{topic}' has under the id '{name}'; \
+             give the same input again, or give this one a new id"
+        ))
+    }
+}
+
+impl Drop for Named {
+    fn drop(&mut self) {
+        // Closing would not be enough while a child between fork and exec shares the descriptor.
+        let _ = self.names.leave_seat(self.seat);
+    }
+}
