@@ -129,7 +129,7 @@ impl<'a> Job<'a> {
                 return Ok(false);
             } else if self.cut_short.is_none() {
                 self.next_signal = Some((now + LINGER, Signal::TERM));
-                if !self.child.family().may_be_alive() {
+                if !self.child.may_have_survivors() {
                     return Ok(true);
                 }
             }

@@ -4,6 +4,7 @@
 //! So this does what `posix_spawn` does inside: a child that borrows our memory until it has exec'd.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::io::PipeReader;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -11,6 +12,7 @@ use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::{io, ptr};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::process::{self, Process};
@@ -40,6 +42,7 @@ struct Shared<'a> {
     launch: &'a Launch<'a>,
     args: Vec<*const c_char>,
     env: Vec<*const c_char>,
+    tether: BorrowedFd<'a>,
     errno: AtomicI32,
 }
 
@@ -49,7 +52,9 @@ impl Launch<'_> {
         let pointers =
             |texts: &[&CStr]| texts.iter().map(|t| t.as_ptr()).chain([ptr::null()]).collect();
         let (args, env) = (pointers(self.args), pointers(self.env));
-        let shared = Shared { launch: self, args, env, errno: AtomicI32::new(0) };
+        let (tether, its_end) = io::pipe()?;
+        let shared =
+            Shared { launch: self, args, env, tether: its_end.as_fd(), errno: AtomicI32::new(0) };
         let mut stack = Vec::<u128>::with_capacity(STACK / 16 + self.args.len());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
@@ -68,7 +73,7 @@ impl Launch<'_> {
         };
         let pid = Pid::from_raw(pid.max(0)).ok_or(cause)?;
         // SAFETY: the clone succeeded, so this is a new descriptor that nothing else owns.
-        let mut child = Child { pid, pidfd: unsafe { OwnedFd::from_raw_fd(pidfd) } };
+        let mut child = Child { pid, pidfd: unsafe { OwnedFd::from_raw_fd(pidfd) }, tether };
         match shared.errno.load(Ordering::SeqCst) {
             0 => Ok(child),
             errno => child.wait().and(Err(io::Error::from_raw_os_error(errno))),
@@ -82,7 +87,7 @@ extern "C" fn in_child(shared: *mut c_void) -> c_int {
     // SAFETY: the pointer is the one that `spawn` gave. All calls are async-signal-safe, and their
     // pointers lead to terminated strings and lists, or to locals.
     unsafe {
-        let Shared { launch, args, env, errno } = &*shared.cast::<Shared<'_>>();
+        let Shared { launch, args, env, tether, errno } = &*shared.cast::<Shared<'_>>();
         let announce = |(file, at): (BorrowedFd<'_>, u64)| {
             let pid = libc::getpid().to_ne_bytes();
             libc::pwrite(file.as_raw_fd(), pid.as_ptr().cast(), pid.len(), at as _) > 0
@@ -92,7 +97,7 @@ extern "C" fn in_child(shared: *mut c_void) -> c_int {
             && (0..)
                 .zip(launch.stdio)
                 .all(|(to, from)| from.is_none_or(|from| libc::dup2(from.as_raw_fd(), to) == to))
-            && (launch.inherited.iter())
+            && (launch.inherited.iter().chain([tether]))
                 .all(|fd| libc::fcntl(fd.as_raw_fd(), libc::F_DUPFD, FIRST_INHERITED) > 0);
         if is_ready {
             for signal in OURS {
@@ -112,11 +117,21 @@ extern "C" fn in_child(shared: *mut c_void) -> c_int {
 pub struct Child {
     pid: Pid,
     pidfd: OwnedFd,
+    /// A pipe whose other end it passes on to all that it starts.
+    tether: PipeReader,
 }
 
 impl Child {
     pub fn family(&self) -> Family {
         Family(self.pid)
+    }
+
+    /// A quick look for its family, which spares most commands a walk through `/proc`. It misses
+    /// only a process that has both left the process group and closed the tether.
+    pub fn may_have_survivors(&self) -> bool {
+        let mut tether = [PollFd::new(&self.tether, PollFlags::empty())];
+        poll(&mut tether, Some(&Timespec::default())) != Ok(1)
+            || rustix::process::test_kill_process_group(self.pid) != Err(rustix::io::Errno::SRCH)
     }
 
     /// Its status, if it has ended. That is told only once.
@@ -146,11 +161,6 @@ impl AsFd for Child {
 pub struct Family(pub Pid);
 
 impl Family {
-    /// A quick look, which sees only its own process group, and the dead in it too.
-    pub fn may_be_alive(self) -> bool {
-        rustix::process::test_kill_process_group(self.0) != Err(rustix::io::Errno::SRCH)
-    }
-
     /// Those of `families` that have live processes, each with one of these as a message names it.
     pub fn survivors(families: &[Self]) -> impl Iterator<Item = (Self, String)> {
         let mut alive = Self::processes(families);
