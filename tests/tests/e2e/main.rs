@@ -1,12 +1,15 @@
 //! The tools, end to end. One binary links once, and runs every test in parallel.
 
 mod admin;
+mod assignment;
+mod background;
 mod bad_input;
 mod consume;
 mod delivery;
 mod follow;
 mod formats;
 mod groups;
+mod handlers;
 mod help;
 mod kills;
 mod library;
@@ -23,3 +26,4 @@ mod segments;
 mod signals;
 mod store;
 mod terminal;
+mod threads;

@@ -1,0 +1,91 @@
+//! `--dead-letter` and `--max-failures`.
+
+use kq_tests::{Kq, json, seq};
+
+use super::queue;
+
+#[test]
+fn a_dead_letter_is_the_record_with_where_it_came_from_and_why() {
+    let kq = Kq::new();
+    let records = r#"{"payload":"good"}
+        {"key":"k","payload":"bad","ts":5,"headers":["trace","7"]}
+        {"payload":"good"}"#;
+    kq.sh("kq-produce t --partitions 2 -p 1 -i envelope").stdin(records).ok();
+    let run = kq.sh("kq-consume t -g g -K = --dead-letter dead -- grep good");
+    assert_eq!(
+        run.warns("offset 1: grep exited 1; moved to topic 'dead'").text(),
+        "=good\n=good\n"
+    );
+    assert_eq!(kq.lag("g"), 0);
+
+    let letter = |topic: &str, from: &str, place: &str, group: &str, error: &str| {
+        let headers = json!([
+            "trace",
+            "7",
+            "kq.topic",
+            from,
+            "kq.partition",
+            place,
+            "kq.offset",
+            place,
+            "kq.group",
+            group,
+            "kq.error",
+            error
+        ]);
+        let expected = json!({
+            "topic": topic, "partition": 0, "offset": 0, "ts": 5, "key": "k", "payload": "bad",
+            "headers": headers
+        });
+        assert_eq!(kq.sh(format!("kq-consume {topic} -J")).rows(), [expected]);
+    };
+    letter("dead", "t", "1", "g", "grep exited 1");
+
+    kq.sh("kq-consume dead -g again --dead-letter buried -- false").warns("moved");
+    letter("buried", "dead", "0", "again", "false exited 1");
+}
+
+#[test]
+fn a_null_value_stays_null() {
+    let kq = queue("-Z -K :", "k:\n");
+    kq.sh("kq-consume t -g g --dead-letter dead -- false").warns("moved");
+    kq.sh("kq-consume dead -f '%k %S'").prints("k -1");
+}
+
+#[test]
+fn an_outage_does_not_bury_the_backlog() {
+    for (flags, buried) in [("", 10), ("--max-failures 3", 3), ("--max-failures 3 --batch 8", 3)] {
+        let kq = queue("", seq(0..15));
+        let run = kq.sh(format!("kq-consume t -g g --dead-letter dead {flags} -- false")).run();
+        run.exits(1).says("--max-failures");
+        kq.sh("kq-consume dead").prints(seq(0..buried));
+        kq.sh("kq-consume t -g g").prints(seq(buried..15));
+    }
+}
+
+#[test]
+fn the_limit_is_for_the_whole_run() {
+    let kq = queue("--partitions 2", seq(0..40));
+    let flags = "--threads 2 -j 4 --dead-letter dead --max-failures 5";
+    kq.sh(format!("kq-consume t -g g {flags} -- false")).run().exits(1);
+    assert_eq!((kq.ends("dead"), kq.lag("g")), (vec![5], 35));
+}
+
+#[test]
+fn a_success_starts_the_count_again_and_zero_is_no_limit() {
+    let kq = queue("", seq(1..=12));
+    let every_third = "sh -c 'exit $(($0 % 3))' {}";
+    kq.sh(format!("kq-consume t -g g --dead-letter a --max-failures 2 -- {every_third}"))
+        .run()
+        .exits(0);
+    kq.sh("kq-consume t -g h --dead-letter b --max-failures 0 -- false").run().exits(0);
+    assert_eq!((kq.ends("a"), kq.ends("b")), (vec![8], vec![12]));
+}
+
+#[test]
+fn a_record_that_cannot_be_dead_lettered_is_left() {
+    let kq = queue("", "x".repeat(2000));
+    kq.sh("kq-admin topic create dead --max-record-size 1K").ok();
+    kq.sh("kq-consume t -g g --dead-letter dead -- false").fails(1, "cannot be dead-lettered");
+    assert_eq!((kq.ends("dead"), kq.lag("g")), (vec![0], 1));
+}
