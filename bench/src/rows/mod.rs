@@ -1,6 +1,7 @@
 //! What is measured. [`Lab`](crate::lab::Lab) says what the commands find around them.
 
 mod bulk;
+mod handlers;
 mod json;
 mod short;
 mod takeover;
@@ -8,7 +9,10 @@ mod takeover;
 use crate::row::Row;
 
 pub fn all() -> Vec<Row> {
-    [bulk::rows, json::rows, short::rows, takeover::rows].iter().flat_map(|rows| rows()).collect()
+    [bulk::rows, handlers::rows, json::rows, short::rows, takeover::rows]
+        .iter()
+        .flat_map(|rows| rows())
+        .collect()
 }
 
 /// The command that loads the input into a new topic `t`.

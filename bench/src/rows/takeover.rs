@@ -14,19 +14,39 @@ use crate::row::{Row, Sample, Side};
 const DOZE: Duration = Duration::from_millis(1200);
 
 pub fn rows() -> Vec<Row> {
-    vec![Row::new("takeover", Takeover).goal(50.0)]
+    vec![
+        Row::new("takeover", Takeover::FromPrinter).goal(50.0),
+        Row::new("takeover-handler", Takeover::FromHandler).goal(50.0),
+    ]
 }
 
-struct Takeover;
+/// Prints its record, and hangs on `third` the first time.
+const HANDLER: &str =
+    r#"echo "$1"; if [ "$1" = third ] && [ ! -e hung ]; then : >hung; sleep 100; fi"#;
+
+enum Takeover {
+    FromPrinter,
+    /// The victim's command has to be ended before the survivor may start its own.
+    FromHandler,
+}
 
 impl Side for Takeover {
     fn describe(&self) -> &str {
-        "from SIGKILL of one follower until the other prints its record"
+        match self {
+            Self::FromPrinter => "from SIGKILL of one follower until the other prints its record",
+            Self::FromHandler => "the same, with a handler running on that record",
+        }
     }
 
     fn sample(&self, lab: &Lab) -> Result<Sample> {
-        lab.sh("rm -rf store; kq-produce t --partitions 2 -p 0 -m first")?;
-        let follower = || Process::start(lab.command("kq-consume t -g g -F")?);
+        lab.sh("rm -rf store hung; kq-produce t --partitions 2 -p 0 -m first")?;
+        let follower = || {
+            let mut command = lab.command("kq-consume t -g g -F")?;
+            if let Self::FromHandler = self {
+                command.args(["--", "sh", "-c", HANDLER, "sh", "{}"]);
+            }
+            Process::start(command)
+        };
         let mut survivor = follower()?;
         survivor.expect_line("first")?;
 
@@ -37,9 +57,14 @@ impl Side for Takeover {
         victim.expect_line("second")?;
         wait_until(lab, r#"kq-admin group list --json | grep -q '"lag":0[,}]'"#)?;
 
-        // Frozen, it keeps the partition and leaves the next record unread.
-        victim.freeze()?;
+        // Frozen or hung, it keeps the partition and leaves the next record undone.
+        if let Self::FromPrinter = self {
+            victim.freeze()?;
+        }
         lab.sh("kq-produce t -p 1 -m third")?;
+        if let Self::FromHandler = self {
+            victim.expect_line("third")?;
+        }
         thread::sleep(DOZE);
         lab.sh(r#"kq-admin group list --json | grep -q '"lag":1[,}]'"#)?;
 

@@ -1,0 +1,73 @@
+//! A command for each record: what starting it costs, what running several gains, and what a stuck
+//! key does to memory.
+
+use crate::row::Row;
+use crate::run::Run;
+
+pub fn rows() -> Vec<Row> {
+    vec![
+        beside_xargs(1).goal(0.85),
+        beside_xargs(2).goal(0.85),
+        threads().goal(0.6),
+        jobs().goal(0.0714),
+        stuck_once(),
+        stuck_often(),
+    ]
+}
+
+/// A run in a new group, which must leave nothing waiting.
+fn drain(group: &str, arguments: &str) -> Run {
+    Run::shell(format!("kq-consume t -g {group}$ROUND {arguments}"))
+        .check(format!("test ! -s printed; {}", is_drained(group)))
+}
+
+fn is_drained(group: &str) -> String {
+    format!(r#"kq-admin lag {group}$ROUND | awk 'NR > 1 {{ n += $6 }} END {{ exit NR < 2 || n }}'"#)
+}
+
+fn beside_xargs(jobs: u32) -> Row {
+    Row::new(format!("handlers-{jobs}"), drain("g", &format!("-j {jobs} -- true")))
+        .setup("seq 2000 >numbers; kq-produce t numbers --partitions 1")
+        .beside(Run::shell(format!("xargs -n1 -P{jobs} true <numbers")))
+}
+
+fn threads() -> Row {
+    Row::new("handlers-threads", drain("two", "--threads 2 -- sleep 0.1"))
+        .setup("seq 10 | kq-produce t --partitions 2")
+        .beside(drain("one", "-- sleep 0.1"))
+}
+
+/// A key's two records are neighbours, so they would overlap if anything let them.
+fn jobs() -> Row {
+    let setup = r#"
+        seq 0 63 | awk '{ print int($1 / 2) ":" $1 }' | kq-produce t --partitions 1 -K :
+        seq 0 63 | awk '{ for (i = 0; i < 2; i++) print int($1 / 2), $1 }' >in-turn
+        echo 'echo $KQ_KEY $1 >>log; sleep 0.2; echo $KQ_KEY $1 >>log' >work"#;
+    let side = |group, jobs| {
+        drain(group, &format!("-j {jobs} -- sh work {{}}"))
+            .before("rm -f log")
+            .check("test ! -s printed; sort -sn -k1,1 log | cmp - in-turn")
+    };
+    Row::new("handlers-jobs", side("many", 16)).setup(setup).beside(side("one", 1))
+}
+
+/// The first record is stuck until the batch with the last one frees it, so all others pass it.
+fn stuck_once() -> Row {
+    let setup = r#"
+        kq-produce t --partitions 1 -k stuck -m first
+        { seq $((RECORDS * 10)); echo last; } | kq-produce t
+        mkfifo gate
+        echo 'case $(tail -n 1) in first) cat gate ;; last) : >gate ;; esac' >work"#;
+    Row::new("stuck-key-once", drain("g", "-j 2 --batch 100000 -- sh work")).setup(setup)
+}
+
+/// Only one record in a hundred has another key, so a member that looked on and on for those would
+/// come to hold the whole backlog. The time-out ends the run.
+fn stuck_often() -> Row {
+    let setup = r#"
+        seq $((RECORDS * 10)) | awk '{ print (NR % 100 ? "stuck" : NR) ":" $1 }' |
+            kq-produce t --partitions 1 -K :
+        echo 'test $KQ_KEY != stuck || sleep 100' >work"#;
+    let run = Run::shell("kq-consume t -g g$ROUND -j 4 --timeout 2s -- sh work || test $? = 1");
+    Row::new("stuck-key-often", run.check("grep -q 'offset 0: sh timed out' printed")).setup(setup)
+}
