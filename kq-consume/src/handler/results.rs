@@ -1,0 +1,73 @@
+//! `--to`: the lines that a command has printed become records, which its commit then stores.
+
+use std::io::{self, BufRead, Read};
+use std::sync::OnceLock;
+
+use kq_core::cli::{Failure, Size};
+use kq_core::{Consumer, NewRecord, Store, TopicName};
+
+use super::policy::{Blame, Failed};
+use super::spool::{self, Spool};
+
+#[derive(Default)]
+pub struct Results {
+    /// The most bytes in a record of the topic.
+    limit: OnceLock<u64>,
+}
+
+impl Results {
+    /// Creates the topic if it is missing, so that the next stage of a pipeline finds it.
+    pub fn prepare(&self, store: &Store, topic: &TopicName) -> Result<(), Failure> {
+        let limit = super::ensure_topic(store, topic)?.settings.max_record_size;
+        let _ = self.limit.set(limit);
+        Ok(())
+    }
+
+    /// Fails if a line cannot be a record. That must be known before any is emitted.
+    pub fn check(
+        &self,
+        output: &mut Spool,
+        key: Option<&[u8]>,
+    ) -> Result<Result<(), Failed>, Failure> {
+        let limit = self.limit.get().copied().unwrap_or(u64::MAX);
+        let key = key.map_or(0, <[u8]>::len) as u64;
+        let mut fits = true;
+        if output.len() + key > limit {
+            each_line(output, limit, |line| {
+                fits &= line.len() as u64 + key <= limit;
+                Ok(())
+            })?;
+        }
+        let how = || format!("printed a line over the {} limit of the --to topic", Size(limit));
+        Ok(if fits { Ok(()) } else { Err(Failed { blame: Blame::Record, how: how() }) })
+    }
+}
+
+pub fn emit(
+    output: &mut Spool,
+    key: Option<&[u8]>,
+    consumer: &mut Consumer,
+) -> Result<(), Failure> {
+    each_line(output, u64::MAX, |line| {
+        let record = NewRecord::new(line);
+        Ok(consumer.emit(key.map_or(record, |key| record.key(key)))?)
+    })
+}
+
+/// LF and CRLF end a line, and the last may lack either. One that is over `limit` comes in pieces, of
+/// which the first is over it too.
+fn each_line(
+    output: &mut Spool,
+    limit: u64,
+    mut take: impl FnMut(&[u8]) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let (mut reader, mut line) = (output.reader().map_err(spool::failed)?, Vec::new());
+    let mut next = |line: &mut Vec<u8>| -> io::Result<bool> {
+        line.clear();
+        Ok((&mut reader).take(limit.saturating_add(2)).read_until(b'\n', line)? > 0)
+    };
+    while next(&mut line).map_err(spool::failed)? {
+        take(line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Opening the topic: creating it if need be, and waiting for another run of the same `--id`.
+
+use std::io::{self, IsTerminal};
+use std::thread;
+use std::time::Duration;
+
+use kq_core::cli::{Failure, Stop, plural, say};
+use kq_core::{ErrorKind, Producer, ProducerOptions, TopicSettings};
+
+use crate::halt::Halt;
+use crate::plan::Plan;
+
+const ASK_EVERY: Duration = Duration::from_millis(10);
+
+pub fn open(plan: &Plan, stop: Stop) -> Result<Producer, Halt> {
+    let Plan { store, topic, .. } = plan;
+    let options = ProducerOptions::new()
+        .partitioner(plan.partitioner)
+        .receipts(plan.prints_offsets)
+        .atomic(plan.is_atomic);
+    let options = plan.id.iter().fold(options, ProducerOptions::id);
+    let (mut may_create, mut tells) =
+        (plan.may_create, !plan.is_quiet && io::stderr().is_terminal());
+    let producer = loop {
+        match store.producer(topic, options.clone()) {
+            Err(error) if error.kind() == ErrorKind::NotFound && may_create => {
+                create_topic(plan)?;
+                may_create = false;
+            }
+            Err(_) if stop.is_requested() => return Err(Halt::Signal),
+            Err(error) if error.kind() == ErrorKind::InUse => {
+                if std::mem::take(&mut tells) {
+                    say(format!("{error}; waiting for it"));
+                }
+                thread::sleep(ASK_EVERY);
+            }
+            opened => break opened?,
+        }
+    };
+    let count = producer.partitions();
+    check_partition(plan, count, "has")?;
+    if let Some(asked) = plan.partitions.filter(|&asked| asked != count) {
+        let has = plural(count, "partition");
+        say(format!("topic '{topic}' exists with {has}, so --partitions {asked} has no effect"));
+    }
+    Ok(producer)
+}
+
+fn create_topic(plan: &Plan) -> Result<(), Failure> {
+    let (Plan { store, topic, .. }, count) = (plan, plan.partitions.unwrap_or(1));
+    check_partition(plan, count, "would be created with")?;
+    match store.create_topic(topic, count, &TopicSettings::default()) {
+        // This line is how a typo, or cron's other $HOME, gets noticed.
+        Ok(()) if plan.partitions.is_none() => {
+            say(format!("created topic '{topic}' with 1 partition in the store {store}"));
+            Ok(())
+        }
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn check_partition(plan: &Plan, count: u32, has: &str) -> Result<(), Failure> {
+    let Some(partition) = plan.partition.filter(|partition| partition.get() >= count) else {
+        return Ok(());
+    };
+    let (topic, count) = (&plan.topic, plural(count, "partition"));
+    Err(Failure::new(format!(
+        "no partition {partition}: topic '{topic}' {has} {count}, numbered from 0"
+    )))
+}
