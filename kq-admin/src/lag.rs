@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use kq_core::cli::Failure;
-use kq_core::{GroupName, Store, TopicName};
+use kq_core::{GroupName, Scope, Store, TopicName};
 use serde::Serialize;
 
+use crate::faults;
 use crate::listing::{self, Listing, Row, or_dash};
 
 /// Show how far each group is behind, by count and by age
@@ -27,43 +28,41 @@ pub struct Lag {
 
 impl Lag {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
-        if let Some(topic) = &self.topic {
-            // A mistyped topic must not pass for one that nobody is behind on.
-            store.topic(topic)?;
-        }
+        let mut scope = Scope::default();
+        (scope.group, scope.topic) = (self.group, self.topic);
+        let survey = store.survey(&scope)?;
         let mut rows = Vec::new();
-        for name in self.group.map_or_else(|| store.groups(), |group| Ok(vec![group]))? {
-            let partitions = store.group(&name)?.partitions.into_iter();
-            let wanted = partitions.filter(|p| self.topic.as_ref().is_none_or(|t| *t == p.topic));
-            rows.extend(wanted.map(|partition| LagRow {
-                group: name.to_string(),
-                topic: partition.topic.to_string(),
+        for group in &survey.groups {
+            rows.extend(group.partitions.iter().map(|partition| LagRow {
+                group: group.name.as_str(),
+                topic: partition.topic.as_str(),
                 partition: partition.partition.get(),
                 committed: partition.committed.get(),
                 end: partition.end.get(),
                 lag: partition.lag,
                 age_seconds: partition.age.map(|age| age.as_millis() as f64 / 1000.0),
-                member: partition.member,
+                member: partition.member.as_deref(),
             }));
         }
-        self.listing.print(&rows)
+        self.listing.print(&rows)?;
+        faults::report(&survey.faults)
     }
 }
 
 #[derive(Serialize)]
-struct LagRow {
-    group: String,
-    topic: String,
+struct LagRow<'a> {
+    group: &'a str,
+    topic: &'a str,
     partition: u32,
     committed: u64,
     end: u64,
     lag: u64,
     age_seconds: Option<f64>,
-    member: Option<String>,
+    member: Option<&'a str>,
 }
 
-impl Row for LagRow {
-    const COLUMNS: &[&str] = &[
+impl Row for LagRow<'_> {
+    const COLUMNS: &'static [&'static str] = &[
         "GROUP",
         "TOPIC",
         "PARTITION",
@@ -76,14 +75,14 @@ impl Row for LagRow {
 
     fn cells(&self) -> Vec<String> {
         vec![
-            self.group.clone(),
-            self.topic.clone(),
+            self.group.into(),
+            self.topic.into(),
             self.partition.to_string(),
             self.committed.to_string(),
             self.end.to_string(),
             self.lag.to_string(),
             or_dash(self.age_seconds.map(Duration::from_secs_f64).map(listing::age)),
-            or_dash(self.member.as_ref()),
+            or_dash(self.member),
         ]
     }
 }

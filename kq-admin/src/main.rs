@@ -1,6 +1,7 @@
 //! `kq-admin`: a file for each command, and `listing` for what they print.
 
 mod args;
+mod faults;
 mod group;
 mod lag;
 mod listing;

@@ -76,7 +76,9 @@ pub use partitioner::Partitioner;
 pub use producer::{Producer, ProducerOptions};
 pub use record::{Header, NewRecord, Receipt};
 pub use records::{Record, Records};
-pub use report::{GroupInfo, Lag, MemberInfo, PartitionInfo, TopicInfo};
+pub use report::{
+    Depth, Fault, GroupInfo, Lag, MemberInfo, PartitionInfo, Scope, Survey, TopicInfo,
+};
 pub use store::Store;
 pub use subscription::{ConsumerOptions, Start};
 

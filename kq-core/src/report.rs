@@ -2,7 +2,58 @@
 
 use std::time::Duration;
 
-use crate::{GroupName, Offset, PartitionId, TopicName, TopicPartition, TopicSettings};
+use crate::{Error, GroupName, Offset, PartitionId, TopicName, TopicPartition, TopicSettings};
+
+/// What a [`Survey`] covers: by default, everything. Start from that, and set the fields that matter.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Only this group, and the topics that it reads. It must exist.
+    pub group: Option<GroupName>,
+    /// Only this topic. It must exist.
+    pub topic: Option<TopicName>,
+    /// How much to find out.
+    pub depth: Depth,
+}
+
+/// How far a [`Survey`] goes. Each step includes those before it, and costs more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Depth {
+    /// The topics.
+    Topics,
+    /// The groups, with their members and lag.
+    Groups,
+    /// The age of each backlog, which takes a look into the log.
+    #[default]
+    Ages,
+}
+
+/// All that could be read of a store, and what could not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Survey {
+    /// The topics, by name.
+    pub topics: Vec<TopicInfo>,
+    /// The groups, by name.
+    pub groups: Vec<GroupInfo>,
+    /// Why a topic, a group, a group's partitions or an age is missing above.
+    pub faults: Vec<Fault>,
+    /// The space left on the store's file system for a plain user, where the store knows it.
+    pub free_bytes: Option<u64>,
+}
+
+/// Something that a [`Survey`] could not read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The group that it lies in, if any, and if the name could be read.
+    pub group: Option<GroupName>,
+    /// The topic that it lies in, likewise.
+    pub topic: Option<TopicName>,
+    /// What is wrong.
+    pub error: Error,
+}
 
 /// A topic at one instant.
 #[derive(Clone, Debug)]
@@ -72,7 +123,9 @@ pub struct Lag {
     pub end: Offset,
     /// How many records wait. Those finished out of turn do not count.
     pub lag: u64,
-    /// How long ago the oldest waiting record was appended, if one waits.
+    /// The offset of the oldest waiting record: `committed`, unless that has been deleted.
+    pub oldest: Option<Offset>,
+    /// How long ago that record was appended, if one waits.
     pub age: Option<Duration>,
     /// The name of the member that holds the partition, if one does.
     pub member: Option<String>,

@@ -9,7 +9,7 @@ use crate::local::log::{Topic, Writer};
 use crate::local::session::Session;
 use crate::{Background, Record};
 use crate::{Consumer, ConsumerOptions, Error, ErrorKind, GroupInfo, GroupName, Producer};
-use crate::{ProducerOptions, Result, TopicInfo, TopicName, TopicSettings, config};
+use crate::{ProducerOptions, Result, Scope, Survey, TopicInfo, TopicName, TopicSettings, config};
 
 /// A folder of topics and groups, which any number of threads and processes may use at once.
 ///
@@ -75,8 +75,23 @@ impl Store {
 
     /// A group's members, commits and lag.
     pub fn group(&self, name: &GroupName) -> Result<GroupInfo> {
-        let root = self.root_with("group", name)?;
-        group::describe(&root, &Group::open(&root, name)?)
+        let mut survey = self.survey(&Scope { group: Some(name.clone()), ..Scope::default() })?;
+        if let Some(fault) = survey.faults.into_iter().next() {
+            return Err(fault.error);
+        }
+        let message = || format!("group '{name}' was deleted from {self}");
+        survey.groups.pop().ok_or_else(|| Error::new(ErrorKind::NotFound, message()))
+    }
+
+    /// Topics and groups in one pass, which takes no lock. One that is damaged is reported among the
+    /// survey's faults and hides no other, and one that is deleted meanwhile is left out.
+    pub fn survey(&self, scope: &Scope) -> Result<Survey> {
+        let root = match (&scope.topic, &scope.group) {
+            (Some(topic), _) => self.root_with("topic", topic),
+            (None, Some(group)) => self.root_with("group", group),
+            (None, None) => self.root(),
+        };
+        group::survey(&root?, scope)
     }
 
     /// A producer for a topic that exists.

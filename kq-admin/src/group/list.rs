@@ -1,9 +1,10 @@
 //! `kq-admin group list`
 
-use kq_core::Store;
 use kq_core::cli::Failure;
+use kq_core::{Depth, Scope, Store};
 use serde::Serialize;
 
+use crate::faults;
 use crate::listing::{Listing, Row, or_dash};
 
 /// List the groups, with their live members and total lag
@@ -15,20 +16,23 @@ pub struct List {
 
 impl List {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
+        let mut scope = Scope::default();
+        scope.depth = Depth::Groups;
+        let survey = store.survey(&scope)?;
         let mut rows = Vec::new();
-        for name in store.groups()? {
-            let group = store.group(&name)?;
+        for group in &survey.groups {
             let mut topics: Vec<_> = group.partitions.iter().map(|p| p.topic.to_string()).collect();
             topics.dedup();
             let lag = group.partitions.iter().map(|partition| partition.lag).sum();
             rows.push(GroupRow {
-                group: name.to_string(),
+                group: group.name.to_string(),
                 members: group.members.len(),
                 topics,
                 lag,
             });
         }
-        self.listing.print(&rows)
+        self.listing.print(&rows)?;
+        faults::report(&survey.faults)
     }
 }
 

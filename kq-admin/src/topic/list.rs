@@ -1,10 +1,11 @@
 //! `kq-admin topic list`
 
-use kq_core::Store;
 use kq_core::cli::Failure;
+use kq_core::{Depth, Scope, Store};
 use serde::Serialize;
 
 use super::settings::Shown;
+use crate::faults;
 use crate::listing::{self, Listing, Row};
 
 /// List the topics, with their sizes and settings
@@ -16,18 +17,21 @@ pub struct List {
 
 impl List {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
+        let mut scope = Scope::default();
+        scope.depth = Depth::Topics;
+        let survey = store.survey(&scope)?;
         let mut rows = Vec::new();
-        for name in store.topics()? {
-            let topic = store.topic(&name)?;
+        for topic in &survey.topics {
             rows.push(TopicRow {
-                topic: name.to_string(),
+                topic: topic.name.to_string(),
                 partitions: topic.partitions.len(),
                 records: topic.partitions.iter().map(|partition| partition.records).sum(),
                 bytes: topic.partitions.iter().map(|partition| partition.bytes).sum(),
                 settings: (&topic.settings).into(),
             });
         }
-        self.listing.print(&rows)
+        self.listing.print(&rows)?;
+        faults::report(&survey.faults)
     }
 }
 

@@ -25,5 +25,6 @@ mod round_trip;
 mod segments;
 mod signals;
 mod store;
+mod survey;
 mod terminal;
 mod threads;

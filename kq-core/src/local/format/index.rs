@@ -7,7 +7,7 @@ use crate::offset::Position;
 pub const ENTRY_SIZE: usize = 28;
 
 /// A batch is indexed if it reaches a multiple of this many bytes, so a seek scans about that much.
-const INTERVAL: u64 = 64 << 10;
+pub const INTERVAL: u64 = 64 << 10;
 
 /// Where a batch starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

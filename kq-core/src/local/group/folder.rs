@@ -1,5 +1,6 @@
 //! A group's folder: its name, its lock, and a folder for each topic that it reads.
 
+use super::survey::twice;
 use crate::commit::Commit;
 use crate::local::Root;
 use crate::local::format::head::Extent;
@@ -20,21 +21,26 @@ pub struct Group {
 
 impl Group {
     pub fn names(root: &Root) -> Result<Vec<GroupName>> {
-        let mut names = Vec::new();
-        for folder in root.list(GROUPS)? {
-            let path = format!("{GROUPS}/{folder}/{GROUP_FILE}");
-            if is_folder_name(&folder)
-                && let Some(file) = root.dir().find_file(&path, Open::Read)?
-            {
-                let manifest = manifest::decode::<GroupFile>(&file.read_whole()?);
-                names.push(manifest.map_err(|how| Error::damaged(file.path(), how))?.name);
-            }
-        }
+        let mut names = Self::each_name(root)?.into_iter().collect::<Result<Vec<_>>>()?;
         names.sort();
         Ok(names)
     }
 
-    fn find(root: &Root, name: &GroupName) -> Result<Option<Self>> {
+    /// Each group's name, or why it cannot be read, in no order.
+    pub(super) fn each_name(root: &Root) -> Result<Vec<Result<GroupName>>> {
+        let name_in = |folder: &String| {
+            let Some(dir) = root.dir().find_dir(&format!("{GROUPS}/{folder}"))? else {
+                return Ok(None);
+            };
+            let file = dir.file(GROUP_FILE, Open::Read)?;
+            let manifest = manifest::decode::<GroupFile>(&file.read_whole()?);
+            Ok(Some(manifest.map_err(|how| Error::damaged(file.path(), how))?.name))
+        };
+        let folders = root.list(GROUPS)?.into_iter().filter(|folder| is_folder_name(folder));
+        Ok(folders.filter_map(|folder| twice(|| name_in(&folder)).transpose()).collect())
+    }
+
+    pub(super) fn find(root: &Root, name: &GroupName) -> Result<Option<Self>> {
         let dir = root.dir().find_dir(&format!("{GROUPS}/{}", folder_name(name)))?;
         Ok(dir.map(|dir| Self { name: name.clone(), dir }))
     }
@@ -43,7 +49,8 @@ impl Group {
         if let Some(group) = Self::find(root, name)? {
             return Ok(group);
         }
-        Err(root.lacks("group", name.as_str(), Self::names(root)?.iter().map(GroupName::as_str)))
+        let known = Self::each_name(root)?;
+        Err(root.lacks("group", name.as_str(), known.iter().flatten().map(GroupName::as_str)))
     }
 
     pub fn open_or_create(root: &Root, name: &GroupName) -> Result<Self> {
@@ -71,7 +78,17 @@ impl Group {
         commit: &Commit,
         extent: &Extent,
     ) -> Result<()> {
-        let (group, topic, reach, end) = (&self.name, &topic.name, commit.reach(), extent.end);
+        Self::check_commit_of(&self.name, topic, partition, commit, extent)
+    }
+
+    pub(super) fn check_commit_of(
+        group: &GroupName,
+        topic: &Topic,
+        partition: PartitionId,
+        commit: &Commit,
+        extent: &Extent,
+    ) -> Result<()> {
+        let (topic, reach, end) = (&topic.name, commit.reach(), extent.end);
         if reach <= end {
             return Ok(());
         }

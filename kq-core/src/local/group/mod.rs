@@ -6,12 +6,14 @@
 
 mod commits;
 mod folder;
+mod lag;
 mod member;
 mod report;
 mod roster;
 mod share;
+mod survey;
 
 pub use folder::Group;
 pub use member::Member;
-pub use report::describe;
 pub use share::Share;
+pub use survey::survey;

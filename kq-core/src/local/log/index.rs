@@ -30,11 +30,20 @@ pub fn search(
 ) -> Option<IndexEntry> {
     let file = topic.dir.find_file(&segment.index(), Open::Read).ok()??;
     let seed = topic.seed(segment.partition);
-    let (mut low, mut high, mut found) = (0, file.size().ok()? / ENTRY_SIZE as u64, None);
+    bisect(file.size().ok()?, |position| {
+        IndexEntry::decode(&file.read_at(position, ENTRY_SIZE).ok()?, seed).filter(&is_before)
+    })
+}
+
+/// The last entry that `entry_at` gives, by its position in an index of `size` bytes.
+pub fn bisect(
+    size: u64,
+    mut entry_at: impl FnMut(u64) -> Option<IndexEntry>,
+) -> Option<IndexEntry> {
+    let (mut low, mut high, mut found) = (0, size / ENTRY_SIZE as u64, None);
     while low < high {
         let middle = low.midpoint(high);
-        let bytes = file.read_at(middle * ENTRY_SIZE as u64, ENTRY_SIZE).unwrap_or_default();
-        match IndexEntry::decode(&bytes, seed).filter(&is_before) {
+        match entry_at(middle * ENTRY_SIZE as u64) {
             Some(entry) => (low, found) = (middle + 1, Some(entry)),
             None => high = middle,
         }

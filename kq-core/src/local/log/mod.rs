@@ -10,6 +10,7 @@ mod append;
 mod appender;
 mod batch;
 mod cursor;
+mod dates;
 mod index;
 mod named;
 mod reader;
@@ -22,6 +23,7 @@ mod writer;
 
 pub use batch::Batch;
 pub use cursor::Cursor;
+pub use dates::Dates;
 pub use reader::{Reader, Run, Slot};
 pub use topic::Topic;
 pub use view::{HeadView, Role};

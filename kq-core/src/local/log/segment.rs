@@ -32,11 +32,17 @@ impl SegmentId {
 
     /// The segment that holds an offset, as far as the names tell.
     pub fn holding(topic: &Topic, partition: PartitionId, offset: Offset) -> Result<Option<Self>> {
-        let Some(dir) = topic.dir.find_dir(&partition.to_string())? else { return Ok(None) };
+        Ok(Self::all(topic, partition)?.into_iter().rfind(|segment| segment.base <= offset))
+    }
+
+    /// The partition's segment files, oldest first.
+    pub fn all(topic: &Topic, partition: PartitionId) -> Result<Vec<Self>> {
+        let Some(dir) = topic.dir.find_dir(&partition.to_string())? else { return Ok(Vec::new()) };
         let names = dir.list()?;
         let bases = names.iter().filter_map(|name| name.strip_suffix(".log")?.parse().ok());
-        let base = bases.map(Offset).filter(|&base| base <= offset).max();
-        Ok(base.map(|base| Self { partition, base }))
+        let mut all: Vec<_> = bases.map(|base| Self { partition, base: Offset(base) }).collect();
+        all.sort_unstable_by_key(|segment| segment.base);
+        Ok(all)
     }
 }
 

@@ -87,7 +87,11 @@ impl Topic {
     }
 
     pub fn info(&self) -> Result<TopicInfo> {
-        let partitions = self.newest_head()?.partitions.into_iter().enumerate();
+        Ok(self.info_at(&self.newest_head()?))
+    }
+
+    pub fn info_at(&self, head: &Head) -> TopicInfo {
+        let partitions = head.partitions.iter().enumerate();
         let partitions = partitions.map(|(index, extent)| PartitionInfo {
             id: PartitionId::at(index),
             start: extent.start,
@@ -96,7 +100,7 @@ impl Topic {
             bytes: Some(extent.sealed_bytes + extent.length.0),
         });
         let (name, settings) = (self.name.clone(), self.settings.clone());
-        Ok(TopicInfo { name, settings, partitions: partitions.collect() })
+        TopicInfo { name, settings, partitions: partitions.collect() }
     }
 
     pub fn grow(&self, partitions: usize) -> Result<()> {

@@ -91,6 +91,12 @@ impl Dir {
         Ok(rustix::fs::fstatfs(&self.fd).map_err(self.failed("examine", ""))?.f_type as u32)
     }
 
+    /// The bytes that a plain user may still write to the file system.
+    pub fn free_space(&self) -> Result<u64> {
+        let space = rustix::fs::fstatvfs(&self.fd).map_err(self.failed("examine", ""))?;
+        Ok(space.f_bavail.saturating_mul(space.f_frsize))
+    }
+
     pub fn find_dir(&self, name: &str) -> Result<Option<Self>> {
         let opened = rustix::fs::openat(&self.fd, name, FOLDER, Mode::empty());
         let fd = found(opened).map_err(self.failed("open", name))?;

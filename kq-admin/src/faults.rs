@@ -1,0 +1,19 @@
+//! What a survey could not read, in words.
+
+use kq_core::Fault;
+use kq_core::cli::{Failure, say};
+
+pub fn describe(fault: &Fault) -> String {
+    match (&fault.group, &fault.topic) {
+        // The error has a path, and a group's folder has little of its name.
+        (Some(group), None) => format!("group '{group}': {}", fault.error),
+        _ => fault.error.to_string(),
+    }
+}
+
+/// Gives each a line on stderr, and fails if there are any.
+pub fn report(faults: &[Fault]) -> Result<(), Failure> {
+    let Some((last, others)) = faults.split_last() else { return Ok(()) };
+    others.iter().map(describe).for_each(say);
+    Err(Failure::new(describe(last)))
+}

@@ -1,0 +1,107 @@
+//! How far the groups of one topic are behind, worked out for all of them together.
+
+use std::time::Duration;
+
+use super::Group;
+use crate::local::format::head::{Extent, Head};
+use crate::local::format::offsets::Offsets;
+use crate::local::log::{Dates, Topic};
+use crate::{Depth, Error, Fault, GroupName, Lag, PartitionId, units};
+
+/// Retention can outrun a report now and then, but not this often in a row.
+const MAX_LOOKS: usize = 20;
+
+/// A group, and commits that were read before the head.
+type Reader<'a> = (&'a GroupName, &'a Offsets);
+
+/// The rows of each of `readers`, with no member named yet.
+pub fn of_topic(
+    topic: &Topic,
+    head: &Head,
+    readers: &[Reader<'_>],
+    depth: Depth,
+) -> (Vec<Vec<Lag>>, Vec<Fault>) {
+    let mut rows = vec![Vec::new(); readers.len()];
+    let mut faults = Vec::new();
+    for (partition, &extent) in PartitionId::all(head.partitions.len()).zip(&head.partitions) {
+        let mut look = Look::at(topic, partition, extent, readers, depth);
+        // A segment that has vanished is no damage if the head has let go of it by now.
+        for looks in 1..MAX_LOOKS {
+            let head = if look.faults.is_empty() { break } else { topic.newest_head() };
+            match head.as_ref().ok().and_then(|head| head.partitions.get(partition.index())) {
+                Some(&extent) if looks == 1 || extent.start != look.extent.start => {
+                    look = Look::at(topic, partition, extent, readers, depth);
+                }
+                _ => break,
+            }
+        }
+        look.rows.into_iter().for_each(|(reader, row)| rows[reader].push(row));
+        faults.append(&mut look.faults);
+    }
+    (rows, faults)
+}
+
+/// One partition, as of one head.
+struct Look {
+    extent: Extent,
+    /// Each with its place among the readers.
+    rows: Vec<(usize, Lag)>,
+    faults: Vec<Fault>,
+}
+
+impl Look {
+    fn at(
+        topic: &Topic,
+        partition: PartitionId,
+        extent: Extent,
+        readers: &[Reader<'_>],
+        depth: Depth,
+    ) -> Self {
+        let mut look = Self { extent, rows: Vec::with_capacity(readers.len()), faults: Vec::new() };
+        for (reader, &(group, offsets)) in readers.iter().enumerate() {
+            let mut commit = offsets.commit(partition);
+            if let Err(error) = Group::check_commit_of(group, topic, partition, &commit, &extent) {
+                look.note(Some(group), topic, error);
+                continue;
+            }
+            let committed = commit.next();
+            commit.advance(extent.start);
+            let row = Lag {
+                topic: topic.name.clone(),
+                partition,
+                committed,
+                end: extent.end,
+                lag: commit.waiting(extent.end),
+                oldest: Some(commit.next()).filter(|&next| next < extent.end),
+                age: None,
+                member: None,
+            };
+            look.rows.push((reader, row));
+        }
+        if depth >= Depth::Ages {
+            look.date(topic, partition);
+        }
+        look
+    }
+
+    fn date(&mut self, topic: &Topic, partition: PartitionId) {
+        let (mut dates, now) = (Dates::new(topic, partition, &self.extent), units::now());
+        let mut errors: Vec<Error> = Vec::new();
+        self.rows.sort_unstable_by_key(|(_, row)| row.oldest);
+        for (_, row) in &mut self.rows {
+            match row.oldest.map_or(Ok(None), |offset| dates.of(offset)) {
+                Ok(time) => {
+                    let age = |time| Duration::from_millis(now.saturating_sub(time).max(0) as u64);
+                    row.age = time.map(age);
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        errors.dedup_by_key(|error| error.to_string());
+        errors.into_iter().for_each(|error| self.note(None, topic, error));
+    }
+
+    fn note(&mut self, group: Option<&GroupName>, topic: &Topic, error: Error) {
+        self.faults.push(Fault { group: group.cloned(), topic: Some(topic.name.clone()), error });
+    }
+}

@@ -1,0 +1,125 @@
+//! One pass over the store: every group's commits first, and then each topic's head, once.
+//!
+//! The other way round, a commit could be ahead of its head. What cannot be read becomes a fault,
+//! and costs no more than what depends on it.
+
+use std::collections::BTreeMap;
+
+use super::report::{self, Report};
+use super::{Group, lag};
+use crate::local::Root;
+use crate::local::format::manifest::TopicId;
+use crate::local::format::offsets::Offsets;
+use crate::local::log::Topic;
+use crate::{Depth, Error, ErrorKind, Fault, GroupName, Result, Scope, Survey};
+use crate::{TopicInfo, TopicName};
+
+/// One group's commits in one topic.
+struct Reading {
+    /// Its place in [`Pass::groups`].
+    group: usize,
+    /// Another topic may have had the name before.
+    topic: TopicId,
+    offsets: Offsets,
+}
+
+struct Pass<'a> {
+    root: &'a Root,
+    depth: Depth,
+    groups: Vec<Report>,
+    readings: BTreeMap<TopicName, Vec<Reading>>,
+    faults: Vec<Fault>,
+}
+
+pub fn survey(root: &Root, scope: &Scope) -> Result<Survey> {
+    let (groups, readings, faults) = Default::default();
+    let mut pass = Pass { root, depth: scope.depth, groups, readings, faults };
+    let only = scope.topic.as_ref().map(|name| Topic::open(root, name)).transpose()?;
+    if scope.depth > Depth::Topics {
+        for name in pass.group_names(scope)? {
+            if let Err(error) = twice(|| pass.read_group(&name, only.as_ref().map(|it| it.id))) {
+                pass.note(Some(&name), None, error);
+            }
+        }
+    }
+
+    let names = match (&scope.topic, &scope.group) {
+        (Some(name), _) => vec![name.clone()],
+        (None, Some(_)) => pass.readings.keys().cloned().collect(),
+        (None, None) => Topic::names(root)?,
+    };
+    let mut topics = Vec::new();
+    for name in names {
+        match twice(|| pass.read_topic(&name)) {
+            Ok(topic) => topics.extend(topic),
+            Err(error) => pass.note(None, Some(&name), error),
+        }
+    }
+    let groups = pass.groups.into_iter().map(Report::finish).collect();
+    Ok(Survey { topics, groups, faults: pass.faults, free_bytes: root.dir().free_space().ok() })
+}
+
+/// What is deleted while it is being read looks damaged. A second look finds it gone.
+pub(super) fn twice<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
+    read().or_else(|_| read())
+}
+
+impl Pass<'_> {
+    fn note(&mut self, group: Option<&GroupName>, topic: Option<&TopicName>, error: Error) {
+        self.faults.push(Fault { group: group.cloned(), topic: topic.cloned(), error });
+    }
+
+    fn group_names(&mut self, scope: &Scope) -> Result<Vec<GroupName>> {
+        if let Some(name) = &scope.group {
+            return Ok(vec![Group::open(self.root, name)?.name]);
+        }
+        let found = Group::each_name(self.root)?.into_iter();
+        let found = found.filter_map(|name| name.map_err(|e| self.note(None, None, e)).ok());
+        let mut names: Vec<_> = found.collect();
+        names.sort();
+        Ok(names)
+    }
+
+    fn read_group(&mut self, name: &GroupName, only: Option<TopicId>) -> Result<()> {
+        let Some(group) = Group::find(self.root, name)? else { return Ok(()) };
+        let report = Report::of(&group)?;
+        for topic in only.map_or_else(|| group.topic_ids(), |id| Ok(vec![id]))? {
+            match twice(|| report::offsets(&group, topic)) {
+                Ok(Some(offsets)) => {
+                    let readings = self.readings.entry(offsets.topic.clone()).or_default();
+                    readings.push(Reading { group: self.groups.len(), topic, offsets });
+                }
+                Ok(None) => {}
+                Err(_) if matches!(Group::find(self.root, name), Ok(None)) => break,
+                Err(error) => self.note(Some(name), None, error),
+            }
+        }
+        self.groups.push(report);
+        Ok(())
+    }
+
+    fn read_topic(&mut self, name: &TopicName) -> Result<Option<TopicInfo>> {
+        let Some(topic) = Topic::find(self.root, name)? else { return Ok(None) };
+        let head = topic.newest_head()?;
+        let mut readings = self.readings.remove(name).unwrap_or_default();
+        readings.retain(|reading| reading.topic == topic.id);
+
+        let readers = readings.iter().map(|it| (&self.groups[it.group].name, &it.offsets));
+        let (rows, faults) = lag::of_topic(&topic, &head, &readers.collect::<Vec<_>>(), self.depth);
+        let is_gone = || topic.check_present().is_err_and(|e| e.kind() == ErrorKind::NotFound);
+        if !faults.is_empty() && is_gone() {
+            return Ok(None);
+        }
+        self.faults.extend(faults);
+        for (reading, mut rows) in readings.iter().zip(rows) {
+            let group = &mut self.groups[reading.group];
+            let named = group.name_holders(self.root, &topic, &mut rows);
+            group.partitions.append(&mut rows);
+            if let Err(error) = named {
+                let group = group.name.clone();
+                self.note(Some(&group), Some(name), error);
+            }
+        }
+        Ok(Some(topic.info_at(&head)))
+    }
+}
