@@ -116,7 +116,7 @@ fn wrong_usage_runs_nothing() {
         ("-g g --timeout 0s -- echo", "--timeout"),
         ("-g g --rate 10 -- echo", "10/s"),
         ("-g g --max-failures 3 -- echo", "--dead-letter"),
-        ("-g g --dead-letter t -- echo", "which is read"),
+        ("-g g --dead-letter t -- echo", "its own output"),
         ("--threads 2", "--group"),
     ] {
         let run = kq.sh(format!("kq-consume t {arguments}")).run().exits(2).says(part);
