@@ -2,10 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use kq_core::{Header, NewRecord, Producer, ProducerOptions, TopicName};
+use kq_core::{Header, NewRecord, Producer, ProducerOptions, TopicName, TopicSettings};
 
 use super::crew::Crew;
 use super::task::Details;
+use crate::plan::Plan;
 
 #[derive(Default)]
 pub struct DeadLetters(Mutex<Office>);
@@ -51,7 +52,7 @@ impl Office {
         let producer = match &mut self.producer {
             Some(producer) => producer,
             none => {
-                super::ensure_topic(&crew.run.plan.store, to)?;
+                super::ensure_topic(&crew.run.plan.store, to, &settings(crew.run.plan))?;
                 none.insert(crew.run.plan.store.producer(to, ProducerOptions::new())?)
             }
         };
@@ -60,4 +61,15 @@ impl Office {
         self.streak += 1;
         Ok(())
     }
+}
+
+/// Settings under which the largest record that is read still fits with our headers, as far as any
+/// topic allows.
+fn settings(plan: &Plan) -> TopicSettings {
+    let mut settings = TopicSettings::default();
+    for topic in plan.topics.iter().flat_map(|topic| plan.store.topic(topic)) {
+        let needed = (topic.settings.max_record_size + (1 << 20)).min(1 << 30);
+        settings.max_record_size = settings.max_record_size.max(needed);
+    }
+    settings
 }

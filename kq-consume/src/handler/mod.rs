@@ -21,18 +21,18 @@ mod scheduler;
 mod spool;
 mod task;
 
-use kq_core::{ErrorKind, Result, Store, TopicInfo, TopicName};
+use kq_core::{ErrorKind, Result, Store, TopicInfo, TopicName, TopicSettings};
 
 pub use crew::Crew;
 pub use flags::{Flags, Handler};
 
 /// Describes a topic, after creating it if it is missing.
-fn ensure_topic(store: &Store, topic: &TopicName) -> Result<TopicInfo> {
+fn ensure_topic(store: &Store, topic: &TopicName, settings: &TopicSettings) -> Result<TopicInfo> {
     match store.topic(topic) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         found => return found,
     }
-    match store.create_topic(topic, 1, &Default::default()) {
+    match store.create_topic(topic, 1, settings) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => store.topic(topic),
     }

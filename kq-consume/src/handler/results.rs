@@ -18,7 +18,8 @@ pub struct Results {
 impl Results {
     /// Creates the topic if it is missing, so that the next stage of a pipeline finds it.
     pub fn prepare(&self, store: &Store, topic: &TopicName) -> Result<(), Failure> {
-        let limit = super::ensure_topic(store, topic)?.settings.max_record_size;
+        let limit =
+            super::ensure_topic(store, topic, &Default::default())?.settings.max_record_size;
         let _ = self.limit.set(limit);
         Ok(())
     }

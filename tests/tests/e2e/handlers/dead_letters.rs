@@ -89,3 +89,10 @@ fn a_record_that_cannot_be_dead_lettered_is_left() {
     kq.sh("kq-consume t -g g --dead-letter dead -- false").fails(1, "cannot be dead-lettered");
     assert_eq!((kq.ends("dead"), kq.lag("g")), (vec![0], 1));
 }
+
+#[test]
+fn a_record_of_the_largest_size_fits_the_topic_that_is_made_for_it() {
+    let kq = queue("-i whole", "x".repeat(16 << 20));
+    kq.sh("kq-consume t -g g --dead-letter dead -- false").warns("moved");
+    kq.sh("kq-consume dead -f %S").prints("16777216");
+}
