@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             && let Ok(envelope) = Envelope::parse(&text)
             && let Ok(value) = serde_json::from_slice::<Value>(&text)
         {
-            assert_eq!(envelope.timestamp, value["ts"].as_i64());
+            assert_eq!(envelope.timestamp.map(|time| time as f64), value["ts"].as_f64());
             for (name, bytes) in [("key", envelope.key), ("payload", envelope.payload)] {
                 if value[format!("{name}_encoding")].is_null() {
                     assert_eq!(bytes.as_deref(), value[name].as_str().map(str::as_bytes));

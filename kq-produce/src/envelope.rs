@@ -5,6 +5,7 @@ use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 
 type Bytes<'a> = Cow<'a, [u8]>;
 
@@ -38,7 +39,7 @@ impl<'a> Visitor<'a> for Fields {
     type Value = Envelope<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+        f.write_str("an object (jq '.[]' takes them out of an array)")
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
@@ -50,8 +51,8 @@ impl<'a> Visitor<'a> for Fields {
                 b"key" => map.next_value().map(|key| it.key = Raw::bytes(key)),
                 b"payload" => map.next_value().map(|value| it.payload = Raw::bytes(value)),
                 b"headers" => map.next_value().map(|Headers(headers)| it.headers = headers),
-                b"ts" => map.next_value().map(|time| it.timestamp = time),
-                b"partition" => map.next_value().map(|number| it.partition = number),
+                b"ts" => map.next_value().and_then(millis).map(|time| it.timestamp = time),
+                b"partition" => map.next_value().map(|number| it.partition = whole(&number)),
                 b"key_encoding" => map.next_value().map(|form| key_form = form),
                 b"payload_encoding" => map.next_value().map(|form| payload_form = form),
                 b"headers_encoding" => map.next_value().map(|form| headers_form = form),
@@ -69,6 +70,19 @@ impl<'a> Visitor<'a> for Fields {
             .and(decode("headers", headers_form, headers))
             .map_err(Error::custom)?;
         Ok(it)
+    }
+}
+
+/// A whole number, also as a program prints it that has only floating point.
+fn whole(number: &Value) -> Option<i64> {
+    let is_exact = |float: &f64| float.fract() == 0.0 && float.abs() < 9e15;
+    number.as_i64().or_else(|| number.as_f64().filter(is_exact).map(|float| float as i64))
+}
+
+fn millis<E: Error>(time: Value) -> Result<Option<i64>, E> {
+    match whole(&time) {
+        None if !time.is_null() => Err(E::custom("expected a whole number of milliseconds")),
+        time => Ok(time),
     }
 }
 

@@ -67,7 +67,7 @@ impl<'a> Sink<'a> {
     }
 
     /// Returns false for a bad record that is to be set aside.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, text: &[u8], field: Option<&[u8]>, at: Place<'_>) -> Result<bool, Halt> {
         let plan = self.plan;
         let sent = match &plan.format {
@@ -84,13 +84,14 @@ impl<'a> Sink<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_text(&mut self, text: &[u8]) -> Result<(), Refusal> {
         let mut draft = Draft { value: Some(text), ..self.common };
         if let Some(finder) = &self.key_separator {
             let Some(at) = finder.find(text) else {
                 let separator = String::from_utf8_lossy(finder.needle());
-                return Err(format!("there is no '{separator}' to end the key").into());
+                let blank = if text.trim_ascii().is_empty() { "it is blank, so " } else { "" };
+                return Err(format!("{blank}there is no '{separator}' to end the key").into());
             };
             draft.key = Some(&text[..at]);
             draft.value = Some(&text[at + finder.needle().len()..]);
@@ -98,7 +99,7 @@ impl<'a> Sink<'a> {
         self.send(draft)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_by_field(
         &mut self,
         text: &[u8],
@@ -125,7 +126,7 @@ impl<'a> Sink<'a> {
     }
 
     fn existing(&self, partition: Option<i64>) -> Result<PartitionId, String> {
-        let number = partition.ok_or("the envelope has no 'partition' to keep")?;
+        let number = partition.ok_or("the envelope has no 'partition' number to keep")?;
         let count = self.outlet.producer().partitions();
         let existing = u32::try_from(number).ok().filter(|&number| number < count);
         existing.and_then(|number| PartitionId::new(number).ok()).ok_or_else(|| {
@@ -134,7 +135,7 @@ impl<'a> Sink<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, mut draft: Draft<'_>) -> Result<(), Refusal> {
         if self.plan.nulls_empty {
             draft.value = draft.value.filter(|value| !value.is_empty());

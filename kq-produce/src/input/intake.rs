@@ -32,7 +32,7 @@ pub struct Intake<'a, 'p> {
 }
 
 impl Taker for Intake<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, text: &[u8], field: Option<&[u8]>, spot: Spot) -> io::Result<bool> {
         let place = Place { input: self.input, spot };
         self.sink.borrow_mut().push(text, field, place).map_err(io::Error::other)

@@ -81,7 +81,7 @@ fn an_envelope_may_be_kcats_or_written_by_hand() {
     let kq = Kq::new();
     let kcat = b"{\"topic\":\"x\",\"partition\":7,\"offset\":3,\"tstype\":\"create\",\"ts\":5,\
         \"broker\":1,\"headers\":[\"a\",\"\xfe\",\"a\",null],\"key\":\"\xff\\u0000\",\"payload\":null}\n";
-    let by_hand = br#"{"ts":-6,"headers":{"b":"1","c":null},"payload":"x","more":[{"key":1}]}"#;
+    let by_hand = br#"{"ts":-6.0,"partition":"a","headers":{"b":"1","c":null},"payload":"x","more":[{"key":1}]}"#;
     kq.sh("kq-produce t --partitions 1 -i envelope -H z=9")
         .stdin([kcat, &by_hand[..]].concat())
         .ok();

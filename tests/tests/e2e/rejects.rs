@@ -20,6 +20,13 @@ fn a_bad_record_ends_the_run_or_is_set_aside() {
     // The flags, a good line and its value, a bad line, and what is wrong with that.
     let cases = [
         ("-K =", ["k=v", "v"], "no key", "there is no '='"),
+        ("-K =", ["k=v", "v"], " ", "it is blank, so there is no '='"),
+        (
+            "-i envelope",
+            ENVELOPE,
+            r#"{"ts":1.5}"#,
+            "not an envelope: 'ts': expected a whole number",
+        ),
         ("", ID, &long, "the record is over the 1 KiB limit"),
         ("-i json", ID, &long, "the record is over the 1 KiB limit"),
         ("-i json", ID, &deep, "the JSON is nested past the limit of 128"),

@@ -82,18 +82,24 @@ impl<'a> Search<'a> {
         *self = Self { path: self.path, ..Self::default() };
     }
 
-    /// Sees a name, with its quotes, inside `depth` objects and arrays.
+    /// The name that leads on inside `depth` objects and arrays, if the innermost is on the path.
     #[inline]
-    pub fn name(&mut self, string: &[u8], may_have_escapes: bool, depth: usize) {
-        if depth == self.entered + 1
-            && let Some(wanted) = self.path.get(self.entered).map(String::as_bytes)
-            && match may_have_escapes {
-                true => content(string).is_some_and(|name| name == wanted),
-                false => string[1..string.len() - 1] == *wanted,
-            }
-        {
-            (self.is_named, self.found) = (true, None);
+    pub fn wanted(&self, depth: usize) -> Option<&'a [u8]> {
+        self.path.get(self.entered).filter(|_| depth == self.entered + 1).map(String::as_bytes)
+    }
+
+    /// Sees a name, with its quotes.
+    #[inline]
+    pub fn name(&mut self, string: &[u8], depth: usize) {
+        if self.wanted(depth).is_some_and(|wanted| content(string).as_deref() == Some(wanted)) {
+            self.note_name();
         }
+    }
+
+    /// Sees the name that is wanted.
+    #[inline]
+    pub fn note_name(&mut self) {
+        (self.is_named, self.found) = (true, None);
     }
 
     /// Sees the first token of a value.

@@ -64,7 +64,7 @@ impl<'a, R: Read, T: Taker> Values<'a, R, T> {
     }
 
     /// Consumes white space, and returns the byte after it.
-    #[inline]
+    #[inline(always)]
     fn next_byte(&mut self) -> io::Result<Option<u8>> {
         self.margin = 0;
         loop {
@@ -82,7 +82,7 @@ impl<'a, R: Read, T: Taker> Values<'a, R, T> {
     }
 
     /// Reads until the window starts with a whole value, or one that has a fault.
-    #[inline]
+    #[inline(always)]
     fn scan(&mut self) -> io::Result<Result<(), Fault>> {
         self.scanner.restart();
         (self.overflow, self.held) = (None, None);
@@ -127,10 +127,11 @@ impl<'a, R: Read, T: Taker> Values<'a, R, T> {
     }
 
     /// Hands over the value that has been scanned, and consumes it.
-    #[inline]
+    #[inline(always)]
     fn hand_over(&mut self, spot: Spot) -> io::Result<()> {
+        let needs_no_check = self.scanner.is_ascii || self.shape == Shape::Envelope;
         let (text, field) = self.scanner.text(self.window.bytes());
-        let is_taken = if self.shape == Shape::Envelope || str::from_utf8(text).is_ok() {
+        let is_taken = if needs_no_check || str::from_utf8(text).is_ok() {
             self.taker.take(text, field, spot)?
         } else {
             self.taker.refuse(Fault::NotUtf8.into_flaw(None), spot).map(|()| false)?

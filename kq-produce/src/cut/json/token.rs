@@ -1,5 +1,7 @@
 //! JSON's strings and words, as RFC 8259 spells them.
 
+use wide::i8x16;
+
 /// The white space that may stand between tokens.
 #[inline]
 pub fn is_space(byte: u8) -> bool {
@@ -12,22 +14,50 @@ pub fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')
 }
 
-/// Where the first quote, backslash or control character is from `at` on, or else the end.
-#[inline]
-pub fn end_of_plain(bytes: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // Subtracting borrows the top bit of a byte that is below `bound`. The borrow may also mark
-    // bytes after that one, but only the first mark is used.
-    let below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word & (ONES << 7);
-    while let Some(&chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(chunk);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        match equal(b'"') | equal(b'\\') | below(word, 0x20) {
-            0 => at += 8,
-            marks => return at + marks.trailing_zeros() as usize / 8,
+/// What follows the plain bytes at the start: a quote, a backslash, a control character, a byte
+/// past ASCII, or nothing.
+#[inline(always)]
+pub fn after_plain(mut bytes: &[u8]) -> &[u8] {
+    while let Some((&chunk, rest)) = bytes.split_first_chunk::<16>() {
+        // As signed numbers, the bytes past ASCII are below the space too.
+        let (chunk, all) =
+            (i8x16::from_array(chunk.map(u8::cast_signed)), |b: u8| i8x16::splat(b as i8));
+        let marks = chunk.simd_eq(all(b'"')) | chunk.simd_eq(all(b'\\')) | chunk.simd_lt(all(b' '));
+        match marks.to_bitmask() as u16 {
+            0 => bytes = rest,
+            marks => return &bytes[marks.trailing_zeros() as usize..],
         }
     }
-    at + count(&bytes[at..], |byte| !matches!(byte, b'"' | b'\\' | ..0x20))
+    after_last_plain(bytes)
+}
+
+#[cold]
+fn after_last_plain(bytes: &[u8]) -> &[u8] {
+    &bytes[count(bytes, |byte| !matches!(byte, b'"' | b'\\' | ..0x20 | 0x80..))..]
+}
+
+/// The content of a string of plain bytes at the start, and what follows it.
+#[inline(always)]
+pub fn plain_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let [b'"', inside @ ..] = bytes else { return None };
+    let [b'"', rest @ ..] = after_plain(inside) else { return None };
+    Some((inside.get(..inside.len() - rest.len() - 1)?, rest))
+}
+
+/// What follows a plain string or a word at the start. It is for the caller to see that a word has
+/// ended there.
+#[inline(always)]
+pub fn after_plain_value(bytes: &[u8]) -> Option<&[u8]> {
+    match bytes {
+        [b'"', ..] => plain_string(bytes).map(|(_, rest)| rest),
+        _ => after_word(bytes),
+    }
+}
+
+/// `==`, which for most pairs of names spares the call.
+#[inline(always)]
+pub fn is_same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len() && a.first() == b.first() && a == b
 }
 
 /// The length of the escape that `bytes` start with, which may be more than they hold.
@@ -39,16 +69,22 @@ pub fn escape_length(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-#[inline]
-pub fn is_word(word: &[u8]) -> bool {
-    after_number(word).is_some_and(<[u8]>::is_empty) || matches!(word, b"true" | b"false" | b"null")
+/// What follows the number, `true`, `false` or `null` at the start.
+#[inline(always)]
+pub fn after_word(bytes: &[u8]) -> Option<&[u8]> {
+    match bytes {
+        [b't', ..] => bytes.strip_prefix(b"true"),
+        [b'f', ..] => bytes.strip_prefix(b"false"),
+        [b'n', ..] => bytes.strip_prefix(b"null"),
+        _ => after_number(bytes),
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn after_number(word: &[u8]) -> Option<&[u8]> {
-    let mut rest = match word.strip_prefix(b"-").unwrap_or(word) {
-        [b'0', rest @ ..] => rest,
-        digits => after_digits(digits)?,
+    let mut rest = match word {
+        [b'-', b'0', rest @ ..] | [b'0', rest @ ..] => rest,
+        [b'-', digits @ ..] | digits => after_digits(digits)?,
     };
     if let [b'.', digits @ ..] = rest {
         rest = after_digits(digits)?;

@@ -2,8 +2,11 @@
 //!
 //! It is given more and more of the value's bytes, and goes on from where it had got to.
 
+mod members;
+mod text;
+
 use super::field::Search;
-use super::token::{self, count, is_space};
+use super::token::{self, count};
 use super::{Fault, Shape};
 
 pub const MAX_DEPTH: usize = 128;
@@ -39,20 +42,34 @@ pub struct Scanner<'a> {
     /// By how much the escapes are longer than one byte each.
     escaped: usize,
     pub newlines: u64,
+    pub is_ascii: bool,
     search: Search<'a>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(shape: Shape, search: Search<'a>) -> Self {
         let (depth, objects, at, checked, text, copied, escaped, newlines) = Default::default();
-        let due = Due::Value;
-        Self { shape, due, depth, objects, at, checked, text, copied, escaped, newlines, search }
+        let (due, is_ascii) = (Due::Value, true);
+        Self {
+            shape,
+            due,
+            depth,
+            objects,
+            at,
+            checked,
+            text,
+            copied,
+            escaped,
+            newlines,
+            is_ascii,
+            search,
+        }
     }
 
     #[inline]
     pub fn restart(&mut self) {
         (self.due, self.depth, self.at, self.checked) = (Due::Value, 0, 0, 0);
-        (self.copied, self.escaped, self.newlines) = (0, 0, 0);
+        (self.copied, self.escaped, self.newlines, self.is_ascii) = (0, 0, 0, true);
         self.text.clear();
         self.search.restart();
     }
@@ -62,31 +79,30 @@ impl<'a> Scanner<'a> {
     pub fn scan(&mut self, bytes: &[u8], is_all: bool) -> Result<bool, Fault> {
         while let Some(&byte) = bytes.get(self.at) {
             match (self.due, byte) {
+                (Due::Name | Due::FirstName, b'"')
+                    if self.checked == 0 && self.plain_members(bytes) => {}
                 (Due::Name | Due::FirstName, b'"') => {
                     let Some(end) = self.string(bytes)? else { return Ok(false) };
-                    self.search.name(&bytes[self.at..end], self.escaped > 0, self.depth);
-                    (self.due, self.at) = match bytes.get(end) {
-                        Some(b':') => (Due::Value, end + 1),
-                        _ => (Due::Colon, end),
-                    };
+                    self.search.name(&bytes[self.at..end], self.depth);
+                    (self.due, self.at) = (Due::Colon, end);
                 }
                 (Due::Value | Due::FirstElement, b'"') => {
                     let Some(end) = self.string(bytes)? else { return Ok(false) };
                     self.begin_value(byte, end);
-                    self.end_value(bytes);
+                    self.end_value();
                 }
                 (Due::Value | Due::FirstElement, b'{' | b'[') => self.open(byte)?,
                 (Due::Value | Due::FirstElement, _) if token::is_in_word(byte) => {
                     let Some(end) = self.word(bytes, is_all)? else { return Ok(false) };
                     self.begin_value(byte, end);
-                    self.end_value(bytes);
+                    self.end_value();
                 }
                 (Due::FirstName | Due::NextName, b'}')
                 | (Due::FirstElement | Due::NextElement, b']') => {
                     (self.depth, self.objects) = (self.depth - 1, self.objects >> 1);
                     self.at += 1;
                     self.search.end(self.depth);
-                    self.end_value(bytes);
+                    self.end_value();
                 }
                 (Due::Colon, b':') | (Due::NextElement, b',') => self.step(Due::Value),
                 (Due::NextName, b',') => self.step(Due::Name),
@@ -115,13 +131,12 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline]
-    fn end_value(&mut self, bytes: &[u8]) {
-        match (self.depth, self.objects & 1 == 1, bytes.get(self.at)) {
-            (0, ..) => self.due = Due::LineEnd,
-            (_, true, Some(b',')) => self.step(Due::Name),
-            (_, true, _) => self.due = Due::NextName,
-            (_, false, _) => self.due = Due::NextElement,
-        }
+    fn end_value(&mut self) {
+        self.due = match (self.depth, self.objects & 1 == 1) {
+            (0, _) => Due::LineEnd,
+            (_, true) => Due::NextName,
+            (_, false) => Due::NextElement,
+        };
     }
 
     #[inline]
@@ -141,7 +156,7 @@ impl<'a> Scanner<'a> {
     fn string(&mut self, bytes: &[u8]) -> Result<Option<usize>, Fault> {
         let mut at = self.at + std::mem::take(&mut self.checked).max(1);
         let stopped = loop {
-            at = token::end_of_plain(bytes, at);
+            at = bytes.len() - token::after_plain(&bytes[at..]).len();
             match bytes.get(at) {
                 Some(b'"') => return Ok(Some(at + 1)),
                 Some(b'\\') => match token::escape_length(&bytes[at..]) {
@@ -149,6 +164,9 @@ impl<'a> Scanner<'a> {
                     Some(length) => (at, self.escaped) = (at + length, self.escaped + length - 1),
                     None => break Err(Fault::Escape),
                 },
+                Some(0x80..) => {
+                    (at, self.is_ascii) = (at + count(&bytes[at..], |b| !b.is_ascii()), false);
+                }
                 Some(&byte) => break Err(Fault::InString(byte)),
                 None => break Ok(None),
             }
@@ -165,21 +183,11 @@ impl<'a> Scanner<'a> {
         if end == bytes.len() && (!is_all || self.shape == Shape::Element) {
             return Ok(None);
         }
-        if !token::is_word(&bytes[self.at..end]) {
+        if !matches!(token::after_word(&bytes[self.at..end]), Some([])) {
             return Err(Fault::word(&bytes[self.at..end]));
         }
         self.checked = 0;
         Ok(Some(end))
-    }
-
-    fn drop_space(&mut self, bytes: &[u8]) {
-        self.text.extend_from_slice(&bytes[self.copied..self.at]);
-        let rest = &bytes[self.at..];
-        let is_last_line = self.due == Due::LineEnd;
-        let space = &rest[..count(rest, |b| is_space(b) && !(is_last_line && b == b'\n'))];
-        self.newlines += space.iter().filter(|&&byte| byte == b'\n').count() as u64;
-        self.at += space.len();
-        self.copied = self.at;
     }
 
     fn expected(&self) -> &'static str {
@@ -193,36 +201,5 @@ impl<'a> Scanner<'a> {
             Due::NextName => "',' or '}'",
             Due::LineEnd => "the end of the line",
         }
-    }
-
-    pub fn first_byte(&self, bytes: &[u8]) -> u8 {
-        self.text.first().or(bytes.first()).copied().unwrap_or_default()
-    }
-
-    /// How much of the limit has been used. An envelope's escapes are no part of its record.
-    #[inline]
-    pub fn size(&self) -> usize {
-        let escaped = if self.shape == Shape::Envelope { self.escaped } else { 0 };
-        self.text.len() + self.at + self.checked - self.copied - escaped
-    }
-
-    /// Lets go of the bytes before the next token if they hold white space, and says how many.
-    pub fn let_go(&mut self, bytes: &[u8]) -> usize {
-        if self.text.is_empty() {
-            return 0;
-        }
-        self.text.extend_from_slice(&bytes[std::mem::take(&mut self.copied)..self.at]);
-        std::mem::take(&mut self.at)
-    }
-
-    /// The text of a value that has ended, and of its field.
-    #[inline]
-    pub fn text<'t>(&'t mut self, bytes: &'t [u8]) -> (&'t [u8], Option<&'t [u8]>) {
-        let mut text = &bytes[self.copied..self.at];
-        if !self.text.is_empty() {
-            self.text.extend_from_slice(text);
-            text = &self.text;
-        }
-        (text, self.search.found.clone().map(|place| &text[place]))
     }
 }

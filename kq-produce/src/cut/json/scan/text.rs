@@ -1,0 +1,47 @@
+//! The text that a scan leaves: the value's bytes, without their white space.
+
+use super::{Due, Scanner, Shape};
+use crate::cut::json::token::{count, is_space};
+
+impl Scanner<'_> {
+    pub(super) fn drop_space(&mut self, bytes: &[u8]) {
+        self.text.extend_from_slice(&bytes[self.copied..self.at]);
+        let rest = &bytes[self.at..];
+        let is_last_line = self.due == Due::LineEnd;
+        let space = &rest[..count(rest, |b| is_space(b) && !(is_last_line && b == b'\n'))];
+        self.newlines += space.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        self.at += space.len();
+        self.copied = self.at;
+    }
+
+    pub fn first_byte(&self, bytes: &[u8]) -> u8 {
+        self.text.first().or(bytes.first()).copied().unwrap_or_default()
+    }
+
+    /// How much of the limit has been used. An envelope's escapes are no part of its record.
+    #[inline]
+    pub fn size(&self) -> usize {
+        let escaped = if self.shape == Shape::Envelope { self.escaped } else { 0 };
+        self.text.len() + self.at + self.checked - self.copied - escaped
+    }
+
+    /// Lets go of the bytes before the next token if they hold white space, and says how many.
+    pub fn let_go(&mut self, bytes: &[u8]) -> usize {
+        if self.text.is_empty() {
+            return 0;
+        }
+        self.text.extend_from_slice(&bytes[std::mem::take(&mut self.copied)..self.at]);
+        std::mem::take(&mut self.at)
+    }
+
+    /// The text of a value that has ended, and of its field.
+    #[inline]
+    pub fn text<'t>(&'t mut self, bytes: &'t [u8]) -> (&'t [u8], Option<&'t [u8]>) {
+        let mut text = &bytes[self.copied..self.at];
+        if !self.text.is_empty() {
+            self.text.extend_from_slice(text);
+            text = &self.text;
+        }
+        (text, self.search.found.clone().map(|place| &text[place]))
+    }
+}
