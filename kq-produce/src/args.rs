@@ -75,7 +75,7 @@ pub struct Args {
     #[arg(value_parser = parse::separator)]
     pub key_delimiter: Option<Bytes>,
 
-    /// The key is this field of a JSON record, such as customer.id
+    /// The key is this JSON field, such as customer.id
     ///
     /// It is a string's content, or a number exactly as written. Anything else, or no such field,
     /// is a bad record. \. is a dot within a name. Implies -i json, unless -i json-array is given.
@@ -91,7 +91,12 @@ pub struct Args {
     pub empty_as_null: bool,
 
     /// lines, json, json-array, envelope or whole
-    #[arg(short, long, value_name = "FORMAT", long_help = "What one record is [default: lines]")]
+    ///
+    /// A record is a line of text by default. With json it is a value, on one line or
+    /// pretty-printed, and with json-array an element; either is checked, and stored without its
+    /// white space. An envelope is what kq-consume -J or kcat -J prints, with a key, headers and
+    /// time. With whole, each file is one record, byte for byte.
+    #[arg(short, long, value_name = "FORMAT", hide_possible_values = true)]
     pub input: Option<Format>,
 
     /// Records end at SEP, and all other bytes are kept
@@ -172,15 +177,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
-    /// A line of text, however it was saved
     Lines,
-    /// A JSON value, one a line or pretty-printed; it is checked, and stored on one line
     Json,
-    /// An element of a JSON array, treated in the same way
     JsonArray,
-    /// A record as kq-consume -J or kcat -J prints it, with its key, headers and time
     Envelope,
-    /// A whole file, byte for byte
     Whole,
 }
 
