@@ -3,6 +3,7 @@
 use clap::{Parser, Subcommand};
 use kq_core::cli::{Common, Tool};
 
+use crate::upkeep::{backup, prune, repair, verify};
 use crate::{group, lag, topic};
 
 const EXAMPLES: &str = r"Examples:
@@ -11,6 +12,12 @@ const EXAMPLES: &str = r"Examples:
 
   # A topic that up to eight members can share
   kq-admin topic create orders --partitions 8
+
+  # Keep a week, in at most 10 GiB
+  kq-admin topic alter orders --retention 7d --retention-size 10G
+
+  # Have a group handle the last two hours again
+  kq-admin group reset billing --to-datetime 2h --execute
 
   # One group's whole backlog, as a number
   kq-admin lag billing --json | jq -s 'map(.lag) | add'";
@@ -31,13 +38,17 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Create and inspect topics
+    /// Create, inspect, change and delete topics
     #[command(subcommand)]
     Topic(topic::Command),
-    /// Inspect consumer groups
+    /// Inspect, reset and delete consumer groups
     #[command(subcommand)]
     Group(group::Command),
     Lag(lag::Lag),
+    Prune(prune::Prune),
+    Verify(verify::Verify),
+    Repair(repair::Repair),
+    Backup(backup::Backup),
 }
 
 impl Tool for Args {

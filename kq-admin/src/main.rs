@@ -1,11 +1,13 @@
 //! `kq-admin`: a file for each command, and `listing` for what they print.
 
 mod args;
+mod execute;
 mod faults;
 mod group;
 mod lag;
 mod listing;
 mod topic;
+mod upkeep;
 
 use kq_core::cli::{Failure, Outcome, Stop};
 
@@ -15,12 +17,17 @@ fn main() -> std::process::ExitCode {
     kq_core::cli::main("kq-admin", run)
 }
 
-fn run(args: Args, _: Stop) -> Result<Outcome, Failure> {
+fn run(args: Args, stop: Stop) -> Result<Outcome, Failure> {
     let store = &args.common.store()?;
-    match args.command.ok_or_else(|| Failure::usage("name a command: topic, group or lag"))? {
+    let job = &upkeep::Job { store, stop, is_quiet: args.common.quiet };
+    match args.command.ok_or_else(|| Failure::usage("name a command"))? {
         Command::Topic(command) => command.run(store),
         Command::Group(command) => command.run(store),
         Command::Lag(command) => command.run(store),
+        Command::Prune(command) => command.run(job),
+        Command::Verify(command) => command.run(job),
+        Command::Repair(command) => command.run(job),
+        Command::Backup(command) => command.run(job),
     }?;
     Ok(Outcome::Interruptible)
 }

@@ -55,8 +55,10 @@ pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
 
 /// Tells the user of an event that asks nothing of us.
 pub fn notice(event: Event<'_>) {
-    if let Event::Stalled(cause) = event {
-        say(cause);
+    match event {
+        Event::Stalled(cause) => say(cause),
+        Event::Missed(missed) => say(missed),
+        _ => {}
     }
 }
 

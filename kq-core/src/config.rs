@@ -1,15 +1,34 @@
 //! A topic's settings, and their limits.
 
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
 use crate::offset::MAX_PARTITIONS;
-use crate::units::Size;
+use crate::units::{self, Size};
 use crate::{Error, Result};
 
-/// A topic's settings. Start from the default, and set the fields that matter.
+/// A topic's settings. Start from the default, with which nothing is ever deleted, and set the fields
+/// that matter.
+///
+/// Retention takes whole segments, oldest first, read or not. Producers apply it when they start a
+/// segment, and [`Store::prune`](crate::Store::prune) at any time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TopicSettings {
+    /// Delete what was appended longer ago than this.
+    pub retention: Option<Duration>,
+    /// Delete the oldest while the whole topic has more bytes than this.
+    pub retention_size: Option<u64>,
+    /// Delete what every group that has joined the topic has handled, if there is any such group.
+    pub delete_consumed: bool,
+    /// Have pruning keep only the last record of each key in a partition. One with a null value goes
+    /// too, once every group has passed it.
+    pub compact: bool,
+    /// How new batches are compressed.
+    pub compression: Compression,
     /// The size in bytes at which a partition starts a new segment file: 1 KiB or more, and
-    /// 256 MiB by default.
+    /// 256 MiB by default. Retention may have it start one sooner.
     pub segment_size: u64,
     /// The most bytes that a record's key, value and headers may have together: up to 1 GiB, and
     /// 16 MiB by default.
@@ -18,16 +37,59 @@ pub struct TopicSettings {
 
 impl Default for TopicSettings {
     fn default() -> Self {
-        Self { segment_size: 256 << 20, max_record_size: 16 << 20 }
+        Self {
+            retention: None,
+            retention_size: None,
+            delete_consumed: false,
+            compact: false,
+            compression: Compression::None,
+            segment_size: 256 << 20,
+            max_record_size: 16 << 20,
+        }
     }
 }
 
+/// How records are compressed on the disk. Readers need not know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// Not at all.
+    #[default]
+    None,
+    /// Quickly.
+    Lz4,
+    /// Tightly.
+    Zstd,
+}
+
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::None => "none",
+            Self::Lz4 => "lz4",
+            Self::Zstd => "zstd",
+        })
+    }
+}
+
+impl FromStr for Compression {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known =
+            [Self::None, Self::Lz4, Self::Zstd].into_iter().find(|it| it.to_string() == name);
+        known.ok_or_else(|| Error::invalid("the compression is none, lz4 or zstd"))
+    }
+}
+
+/// Retention frees a segment at a time, so each holds no more than this share of what it allows.
+const SEGMENTS_RETAINED: u32 = 4;
+const MIN_SEGMENT: u64 = 1 << 10;
+
 pub fn check_segment_size(size: u64) -> Result<u64> {
-    if size < 1 << 10 {
-        return Err(Error::invalid(format!(
-            "a segment size is at least 1 KiB, not {}",
-            Size(size)
-        )));
+    if size < MIN_SEGMENT {
+        let size = Size(size);
+        return Err(Error::invalid(format!("a segment size is at least 1 KiB, not {size}")));
     }
     Ok(size)
 }
@@ -36,6 +98,24 @@ pub fn check_max_record_size(size: u64) -> Result<u64> {
     if !(1..=1 << 30).contains(&size) {
         let size = Size(size);
         return Err(Error::invalid(format!("a record's limit is from 1 B to 1 GiB, not {size}")));
+    }
+    Ok(size)
+}
+
+/// To some programs 0 means no limit, and here it would mean no records.
+pub fn check_retention(time: Duration) -> Result<Duration> {
+    if !(1..=1 << 48).contains(&time.as_millis()) {
+        return Err(Error::invalid("a retention is from 1ms to thousands of years, or none"));
+    }
+    Ok(time)
+}
+
+pub fn check_retention_size(size: u64) -> Result<u64> {
+    if size < MIN_SEGMENT {
+        let size = Size(size);
+        return Err(Error::invalid(format!(
+            "a retention size is at least 1 KiB or none, not {size}"
+        )));
     }
     Ok(size)
 }
@@ -49,8 +129,25 @@ pub fn check_partitions(count: u32) -> Result<u32> {
 
 impl TopicSettings {
     pub(crate) fn check(&self) -> Result<()> {
+        self.retention.map(check_retention).transpose()?;
+        self.retention_size.map(check_retention_size).transpose()?;
         check_segment_size(self.segment_size)?;
         check_max_record_size(self.max_record_size)?;
         Ok(())
+    }
+
+    pub(crate) fn has_retention(&self) -> bool {
+        self.retention.is_some() || self.retention_size.is_some() || self.delete_consumed
+    }
+
+    /// The size at which a segment is full.
+    pub(crate) fn segment_limit(&self, partitions: usize) -> u64 {
+        let share = |size| size / u64::from(SEGMENTS_RETAINED) / partitions as u64;
+        self.retention_size.map_or(u64::MAX, share).clamp(MIN_SEGMENT, self.segment_size)
+    }
+
+    /// For how many milliseconds a segment takes records.
+    pub(crate) fn segment_age(&self) -> Option<i64> {
+        self.retention.map(|time| units::millis(time / SEGMENTS_RETAINED))
     }
 }

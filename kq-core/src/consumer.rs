@@ -21,11 +21,36 @@ pub enum Event<'a> {
     /// A partition is due to this member, but a process that is stopped, or was left behind by a
     /// dead member, holds it. The member waits on. The error names the process.
     Stalled(Error),
+    /// Records were taken out of the topic before this consumer, or its group, had read them.
+    Missed(Missed),
     /// All that there is to read has been polled. It comes once, until there has been more. Commit,
     /// and call [`Consumer::finish`] unless you are following.
     CaughtUp,
     /// The time ran out, or the wait was [interrupted](crate::ConsumerOptions::interrupt).
     Idle,
+}
+
+/// Records that retention, a trim or a repair took first. It displays as one line.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Missed {
+    /// Where they were.
+    pub partition: TopicPartition,
+    /// How many there were. Those that compaction had taken before may be among them.
+    pub records: u64,
+    /// The offset at which reading goes on.
+    pub next: Offset,
+}
+
+impl fmt::Display for Missed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { partition: TopicPartition { topic, partition }, records, next } = self;
+        write!(
+            f,
+            "missed {records} records of topic '{topic}' partition {partition}, which retention, a \
+             trim or a repair took before they were read; going on at offset {next}"
+        )
+    }
 }
 
 /// Reads topics in written order.
@@ -82,6 +107,7 @@ impl Consumer {
             Step::Assigned(partitions) => Event::Assigned(partitions),
             Step::Revoking(partitions) => Event::Revoking(partitions),
             Step::Stalled(cause) => Event::Stalled(cause),
+            Step::Missed(missed) => Event::Missed(missed),
             Step::CaughtUp => Event::CaughtUp,
             Step::Idle => Event::Idle,
         })

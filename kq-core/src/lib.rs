@@ -67,8 +67,8 @@ pub mod cli;
 
 pub use assignor::Assignor;
 pub use background::Background;
-pub use config::TopicSettings;
-pub use consumer::{Consumer, Event};
+pub use config::{Compression, TopicSettings};
+pub use consumer::{Consumer, Event, Missed};
 pub use error::{Error, ErrorKind, Result};
 pub use name::{GroupName, TopicName};
 pub use offset::{Offset, PartitionId, TopicPartition};

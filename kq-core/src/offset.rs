@@ -135,7 +135,8 @@ pub struct TopicPartition {
 }
 
 impl TopicPartition {
-    pub(crate) fn new(topic: &TopicName, partition: PartitionId) -> Self {
+    /// This partition of this topic.
+    pub fn new(topic: &TopicName, partition: PartitionId) -> Self {
         Self { topic: topic.clone(), partition }
     }
 }

@@ -180,9 +180,9 @@ impl Producer {
         self.writer.ledger.partitions as u32
     }
 
-    /// The topic's settings.
+    /// The topic's settings, when the producer last looked.
     pub fn settings(&self) -> &TopicSettings {
-        &self.writer.topic().settings
+        &self.writer.ledger.settings
     }
 }
 

@@ -1,7 +1,9 @@
-//! Sizes as people write them, and the clock.
+//! Sizes and durations as people write them, and the clock.
 
 use std::fmt;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::{Error, Result};
 
@@ -27,9 +29,34 @@ impl fmt::Display for Size {
     }
 }
 
+/// Reads `500ms`, `90s`, `2h`, `7d` or `1h30m`.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let span = if text == "0" { Some(Span::new()) } else { text.parse::<Span>().ok() };
+    let exact = |span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    let duration = span.and_then(exact).and_then(|d: SignedDuration| d.try_into().ok());
+    duration.ok_or_else(|| Error::invalid("expected a time such as 500ms, 90s, 2h, 7d or 1h30m"))
+}
+
+/// Displays a duration to the millisecond, in the largest unit that divides it.
+pub struct Time(pub Duration);
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+        let millis = self.0.as_millis();
+        let whole = units.into_iter().find(|&(size, _)| millis > 0 && millis.is_multiple_of(size));
+        let (size, unit) = whole.unwrap_or((1, "ms"));
+        write!(f, "{}{unit}", millis / size)
+    }
+}
+
+pub(crate) fn millis(time: Duration) -> i64 {
+    time.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
 /// Milliseconds since 1970.
 pub(crate) fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as i64)
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, millis)
 }
 
 #[cfg(test)]

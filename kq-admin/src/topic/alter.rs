@@ -3,28 +3,42 @@
 use kq_core::cli::{Failure, parse, say};
 use kq_core::{Store, TopicName};
 
-/// Give a topic more partitions
+use super::settings;
+
+/// Change a topic's settings, or give it more partitions
+///
+/// Settings that are not named stay as they are. Live producers and groups take the change up.
+/// --retention none and --compact=false turn a setting off.
 #[derive(clap::Args)]
 pub struct Alter {
     /// The topic
     name: TopicName,
 
-    /// Grow to this many partitions; most keys then move to another
+    /// Grow to this many; most keys then move
     #[arg(long, value_name = "N", value_parser = parse::partitions)]
-    partitions: u32,
+    partitions: Option<u32>,
+
+    #[command(flatten)]
+    settings: settings::Flags,
 }
 
 impl Alter {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
-        let (name, count) = (&self.name, self.partitions);
+        if self.partitions.is_none() && self.settings == settings::Flags::default() {
+            return Err(Failure::usage("name a setting to change, or --partitions"));
+        }
+        let name = &self.name;
         let before = store.topic(name)?.partitions.len();
-        store.grow_topic(name, count)?;
-        if count as usize > before {
+        // First, since it is what may be refused.
+        if let Some(count) = self.partitions {
+            store.grow_topic(name, count)?;
+        }
+        if let Some(count) = self.partitions.filter(|&count| count as usize > before) {
             say(format!(
                 "topic '{name}' has grown from {before} to {count} partitions: keys move, so in a \
                  group of several members a key's new records may be handled before its old ones"
             ));
         }
-        Ok(())
+        Ok(store.alter_topic(name, |settings| self.settings.apply(settings))?)
     }
 }

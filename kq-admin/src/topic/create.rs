@@ -11,21 +11,22 @@ pub struct Create {
     /// Up to 249 letters, digits, '.', '_' and '-'
     name: TopicName,
 
-    /// How many members of a group can share it; up to 1024
+    /// How many members can share it
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = parse::partitions)]
     partitions: u32,
 
     #[command(flatten)]
     settings: settings::Flags,
 
-    /// If the topic exists, leave it as it is and succeed
+    /// If it exists, leave it as it is and succeed
     #[arg(long)]
     if_not_exists: bool,
 }
 
 impl Create {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
-        let settings = self.settings.apply(TopicSettings::default());
+        let mut settings = TopicSettings::default();
+        self.settings.apply(&mut settings);
         match store.create_topic(&self.name, self.partitions, &settings) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => match self.if_not_exists {
                 true => Ok(()),

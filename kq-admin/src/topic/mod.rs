@@ -2,9 +2,11 @@
 
 mod alter;
 mod create;
+mod delete;
 mod describe;
 mod list;
 mod settings;
+mod trim;
 
 use kq_core::Store;
 use kq_core::cli::Failure;
@@ -15,6 +17,8 @@ pub enum Command {
     Alter(alter::Alter),
     List(list::List),
     Describe(describe::Describe),
+    Trim(trim::Trim),
+    Delete(delete::Delete),
 }
 
 impl Command {
@@ -24,6 +28,8 @@ impl Command {
             Self::Alter(command) => command.run(store),
             Self::List(command) => command.run(store),
             Self::Describe(command) => command.run(store),
+            Self::Trim(command) => command.run(store),
+            Self::Delete(command) => command.run(store),
         }
     }
 }

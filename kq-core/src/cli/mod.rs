@@ -7,6 +7,7 @@ mod messages;
 pub mod parse;
 mod progress;
 mod stop;
+pub mod upkeep;
 
 pub use common::{Common, Tool};
 pub use exit::{Failure, Outcome, main};
@@ -15,4 +16,4 @@ pub use messages::{escape, plural, say};
 pub use progress::{Progress, Unit};
 pub use stop::Stop;
 
-pub use crate::units::Size;
+pub use crate::units::{Size, Time};

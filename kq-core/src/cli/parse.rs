@@ -5,9 +5,9 @@ use std::time::Duration;
 use bstr::ByteVec;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{RoundMode, SignedDuration, Span, SpanRelativeTo, Timestamp, TimestampRound, Unit};
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
-use crate::units::parse_size;
+pub use crate::units::{parse_duration as duration, parse_size as size};
 use crate::{Error, Result, config};
 
 /// Bytes that were typed with escapes. clap would take a `Vec` for a list of values.
@@ -23,14 +23,6 @@ pub fn separator(text: &str) -> Result<Bytes> {
         return Err(Error::invalid("a separator cannot be empty"));
     }
     Ok(unescape(text).into())
-}
-
-/// Reads `500ms`, `90s`, `2h`, `7d` or `1h30m`.
-pub fn duration(text: &str) -> Result<Duration> {
-    let span = if text == "0" { Some(Span::new()) } else { text.parse::<Span>().ok() };
-    let exact = |span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
-    let duration = span.and_then(exact).and_then(|d: SignedDuration| d.try_into().ok());
-    duration.ok_or_else(|| Error::invalid("expected a time such as 500ms, 90s, 2h, 7d or 1h30m"))
 }
 
 /// Reads RFC 3339, a local date with or without a time, `@EPOCH_SECONDS`, or a duration, meaning
@@ -65,12 +57,24 @@ pub fn partitions(text: &str) -> Result<u32> {
     config::check_partitions(count)
 }
 
+/// A limit that `none` takes away. clap would take an `Option` for a flag that may be left out.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Limit<T>(pub Option<T>);
+
+pub fn retention(text: &str) -> Result<Limit<Duration>> {
+    (text != "none").then(|| config::check_retention(duration(text)?)).transpose().map(Limit)
+}
+
+pub fn retention_size(text: &str) -> Result<Limit<u64>> {
+    (text != "none").then(|| config::check_retention_size(size(text)?)).transpose().map(Limit)
+}
+
 pub fn segment_size(text: &str) -> Result<u64> {
-    config::check_segment_size(parse_size(text)?)
+    config::check_segment_size(size(text)?)
 }
 
 pub fn max_record_size(text: &str) -> Result<u64> {
-    config::check_max_record_size(parse_size(text)?)
+    config::check_max_record_size(size(text)?)
 }
 
 #[cfg(test)]

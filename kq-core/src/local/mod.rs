@@ -1,8 +1,9 @@
 //! The store that is a folder. `docs/design.md` explains it.
 //!
 //! `log` holds the records and `group` the consumers' places. Both stand on `register`, `format`
-//! and `sys`.
+//! and `sys`. On them stand a consumer's `session`, and the `upkeep` of topics.
 
+mod ballast;
 pub mod format;
 pub mod group;
 pub mod log;
@@ -10,5 +11,6 @@ mod register;
 mod root;
 pub mod session;
 pub mod sys;
+pub mod upkeep;
 
 pub use root::Root;

@@ -65,6 +65,15 @@ impl Root {
         Ok(root)
     }
 
+    /// Makes a store that is open to nobody whom `model` is closed to.
+    #[cfg(feature = "cli")]
+    pub fn create_like(path: &Path, model: &Self) -> Result<Self> {
+        use std::os::unix::fs::DirBuilderExt;
+        let made = std::fs::DirBuilder::new().recursive(true).mode(model.0.mode()).create(path);
+        made.map_err(|cause| Error::io("create the store", path, cause))?;
+        Self::create(path)
+    }
+
     pub fn dir(&self) -> &Dir {
         &self.0
     }

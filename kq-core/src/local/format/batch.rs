@@ -13,13 +13,20 @@ pub const HEADER_SIZE: usize = 64;
 /// place in its stripe fits 16 bits.
 pub const MAX_RECORDS: usize = 1 << 16;
 
-/// The columns that a body may lack. A reader must know every flag that is set.
+/// A reader must know every flag that is set.
 pub mod flag {
+    /// The columns that a body may lack.
     pub const PLACES: u32 = 1;
     pub const KEYS: u32 = 2;
     pub const HEADERS: u32 = 4;
     pub const TIMES: u32 = 8;
-    pub const KNOWN: u32 = PLACES | KEYS | HEADERS | TIMES;
+    pub const OFFSETS: u32 = 16;
+    /// How the body is compressed.
+    pub const LZ4: u32 = 32;
+    pub const ZSTD: u32 = 64;
+    /// An empty batch that stands for records which damage has destroyed.
+    pub const LOST: u32 = 128;
+    pub const KNOWN: u32 = 255;
 }
 
 /// Goes into every header's checksum, so that a batch is valid in its own partition alone.
@@ -107,6 +114,11 @@ impl BatchHeader {
             &self.min_time.to_le_bytes(),
             &self.max_time.to_le_bytes(),
         ])
+    }
+
+    /// What would be the first offset, if these bytes were a header.
+    pub fn unchecked_base(bytes: &[u8]) -> Option<Offset> {
+        Reader(bytes.get(24..)?).u64().map(Offset)
     }
 
     pub fn decode(bytes: &[u8], seed: Seed) -> Option<Self> {

@@ -1,11 +1,12 @@
 //! Records in, a batch's body out: a column for each field, left out where no record uses it.
 
 use super::batch::{BatchHeader, flag};
+use super::codec;
 use super::wire::{checksum, put_bytes, put_length, put_varint};
-use crate::{NewRecord, units};
+use crate::{Compression, NewRecord, units};
 
 /// How many pieces a body is held in.
-pub const PIECES: usize = 8;
+pub const PIECES: usize = 9;
 
 #[derive(Default)]
 pub struct BatchBuilder {
@@ -18,15 +19,18 @@ pub struct BatchBuilder {
     key_lengths: Vec<u8>,
     header_lengths: Vec<u8>,
     time_deltas: Vec<u8>,
+    offset_gaps: Vec<u8>,
     keys: Vec<u8>,
     headers: Vec<u8>,
     values: Vec<u8>,
+    /// The whole body in one piece, which then stands for the columns.
+    packed: Option<Vec<u8>>,
 }
 
 impl BatchBuilder {
     /// Stands for a body that was sealed before. Nothing may be pushed to it.
     pub fn holding(body: Vec<u8>) -> Self {
-        Self { values: body, ..Self::default() }
+        Self { packed: Some(body), ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -72,8 +76,17 @@ impl BatchBuilder {
         put_length(&mut self.header_lengths, Some(&self.headers[start..]));
     }
 
+    /// Gives the records these offsets, counted from the batch's first and ascending.
+    pub fn spread(&mut self, offsets: impl Iterator<Item = u64>) {
+        let mut next = 0;
+        for offset in offsets {
+            put_varint(&mut self.offset_gaps, offset - next);
+            next = offset + 1;
+        }
+    }
+
     /// Completes the body, and returns its header, still to be stamped.
-    pub fn seal(&mut self) -> BatchHeader {
+    pub fn seal(&mut self, compression: Compression) -> BatchHeader {
         let min_time = self.times.iter().copied().min().unwrap_or(0);
         let max_time = self.times.iter().copied().max().unwrap_or(0);
         self.time_deltas.clear();
@@ -85,11 +98,16 @@ impl BatchBuilder {
             (&self.key_lengths, flag::KEYS),
             (&self.header_lengths, flag::HEADERS),
             (&self.time_deltas, flag::TIMES),
+            (&self.offset_gaps, flag::OFFSETS),
         ];
+        let columns: u32 =
+            optional.iter().filter(|(column, _)| !column.is_empty()).map(|c| c.1).sum();
+        let (packing, packed) = codec::compress(compression, &self.body()).unzip();
+        self.packed = packed;
         BatchHeader {
             body_checksum: checksum(self.body()),
             body_size: self.body().iter().map(|piece| piece.len() as u32).sum(),
-            flags: optional.iter().filter(|(column, _)| !column.is_empty()).map(|c| c.1).sum(),
+            flags: columns | packing.unwrap_or(0),
             count: self.count as u32,
             span: self.count as u32,
             min_time,
@@ -100,12 +118,16 @@ impl BatchBuilder {
 
     /// The sealed body, in the order that it is written.
     pub fn body(&self) -> [&[u8]; PIECES] {
+        if let Some(packed) = &self.packed {
+            return std::array::from_fn(|piece| if piece == 0 { &packed[..] } else { &[] });
+        }
         [
             &self.value_lengths,
             &self.place_gaps,
             &self.key_lengths,
             &self.header_lengths,
             &self.time_deltas,
+            &self.offset_gaps,
             &self.keys,
             &self.headers,
             &self.values,
@@ -121,7 +143,7 @@ impl BatchBuilder {
             }
             column.clear();
         }
-        (self.count, self.next_place) = (0, 0);
+        (self.count, self.next_place, self.packed) = (0, 0, None);
         empty(&mut self.times);
         let columns = [
             &mut self.value_lengths,
@@ -129,6 +151,7 @@ impl BatchBuilder {
             &mut self.key_lengths,
             &mut self.header_lengths,
             &mut self.time_deltas,
+            &mut self.offset_gaps,
             &mut self.keys,
             &mut self.headers,
             &mut self.values,

@@ -64,6 +64,10 @@ impl Checkpoints {
         self.transforms.iter().find(|transform| transform.token == token)
     }
 
+    pub fn has_transforms(&self) -> bool {
+        !self.transforms.is_empty()
+    }
+
     pub fn set(&mut self, checkpoint: Checkpoint) {
         match checkpoint {
             Checkpoint::Input(input) => {

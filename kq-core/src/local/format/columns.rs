@@ -1,8 +1,11 @@
 //! A batch's body in, and where each record's fields lie in it out.
 
+use std::borrow::Cow;
+
 use super::batch::{BatchHeader, MAX_RECORDS, flag};
+use super::codec;
 use super::wire::Reader;
-use crate::Header;
+use crate::{Header, NewRecord};
 
 /// The decoded number columns of one body. The methods take that body, and an index below the
 /// header's count.
@@ -13,6 +16,8 @@ pub struct Columns {
     /// Each record's place in its stripe, ascending.
     places: Vec<u16>,
     times: Vec<i64>,
+    /// Counted from the batch's first. Empty if they have no gaps.
+    offsets: Vec<u32>,
 }
 
 /// A run of byte strings in a body: empty if the column is left out.
@@ -52,9 +57,17 @@ impl Fields {
 }
 
 impl Columns {
+    /// Decodes a body as it is stored. If that is compressed, the columns refer to the bytes that come
+    /// with them.
+    pub fn open(header: &BatchHeader, stored: &[u8]) -> Option<(Self, Option<Vec<u8>>)> {
+        let body = codec::plain(header, stored)?;
+        let columns = Self::decode(header, &body)?;
+        Some((columns, if let Cow::Owned(body) = body { Some(body) } else { None }))
+    }
+
     pub fn decode(header: &BatchHeader, body: &[u8]) -> Option<Self> {
         let count = header.count as usize;
-        if count > MAX_RECORDS.min(body.len()) || header.count != header.span {
+        if count > MAX_RECORDS.min(body.len()) || header.count > header.span {
             return None;
         }
         let count_if = |flag| if header.flags & flag == 0 { 0 } else { count };
@@ -63,18 +76,21 @@ impl Columns {
         let (mut values, values_size) = Fields::decode(&mut bytes, count, 1)?;
         let places = match count_if(flag::PLACES) {
             0 => (0..count).map(|place| place as u16).collect(),
-            _ => decode_places(&mut bytes, count)?,
+            _ => ascending(&mut bytes, count)?,
         };
         let (mut keys, keys_size) = Fields::decode(&mut bytes, count_if(flag::KEYS), 0)?;
         let (mut headers, headers_size) = Fields::decode(&mut bytes, count_if(flag::HEADERS), 0)?;
         let time = |_| header.min_time.checked_add_unsigned(bytes.varint()?);
         let times = (0..count_if(flag::TIMES)).map(time).collect::<Option<_>>()?;
 
+        let offsets: Vec<u32> = ascending(&mut bytes, count_if(flag::OFFSETS))?;
+
         keys.start = body.len() - bytes.0.len();
         headers.start = keys.start + keys_size;
         values.start = headers.start + headers_size;
-        let fits = values.start + values_size == body.len();
-        fits.then_some(Self { values, keys, headers, places, times })
+        let fits = values.start + values_size == body.len()
+            && offsets.last().is_none_or(|&last| last < header.span);
+        fits.then_some(Self { values, keys, headers, places, times, offsets })
     }
 
     pub fn places(&self) -> &[u16] {
@@ -100,21 +116,39 @@ impl Columns {
         std::iter::from_fn(move || Some((bytes.bytes()??, bytes.bytes()?)))
     }
 
+    /// The record's offset, counted from the batch's first.
+    #[inline]
+    pub fn offset(&self, index: usize) -> u64 {
+        self.offsets.get(index).map_or(index as u64, |&offset| offset.into())
+    }
+
+    /// Lends the record out as it was given to the builder.
+    pub fn with_record(&self, body: &[u8], index: usize, take: impl FnOnce(&NewRecord<'_>)) {
+        take(&NewRecord {
+            key: self.key(body, index),
+            value: self.value(body, index),
+            headers: &self.headers(body, index).collect::<Vec<_>>(),
+            timestamp: self.time(index),
+            partition: None,
+        });
+    }
+
     /// The record's own time, if the batch has such a column.
     pub fn time(&self, index: usize) -> Option<i64> {
         self.times.get(index).copied()
     }
 }
 
-fn decode_places(bytes: &mut Reader<'_>, count: usize) -> Option<Vec<u16>> {
-    let mut places = Vec::with_capacity(count);
+/// Numbers that are stored as the gaps between them.
+fn ascending<T: TryFrom<u64>>(bytes: &mut Reader<'_>, count: usize) -> Option<Vec<T>> {
+    let mut numbers = Vec::with_capacity(count);
     let mut next = 0u64;
     for _ in 0..count {
-        let place = u16::try_from(next.checked_add(bytes.varint()?)?).ok()?;
-        places.push(place);
-        next = u64::from(place) + 1;
+        let number = next.checked_add(bytes.varint()?)?;
+        numbers.push(T::try_from(number).ok()?);
+        next = number + 1;
     }
-    Some(places)
+    Some(numbers)
 }
 
 #[cfg(test)]
@@ -156,7 +190,7 @@ mod tests {
                 expected.push((key, value, headers, timestamp, place + gap));
                 place += gap + 1;
             }
-            let (header, body) = (builder.seal(), builder.body().concat());
+            let (header, body) = (builder.seal(crate::Compression::None), builder.body().concat());
             prop_assert!(header.vouches_for(&body));
 
             let columns = Columns::decode(&header, &body).unwrap();

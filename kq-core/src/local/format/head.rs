@@ -14,6 +14,8 @@ pub struct Head {
     pub time: i64,
     /// Whose turn it is in the round robin.
     pub cursor: PartitionId,
+    /// Whether a backup put it here, and nothing has been appended since.
+    pub is_copy: bool,
     pub partitions: Vec<Extent>,
     pub checkpoints: Checkpoints,
 }
@@ -29,6 +31,10 @@ pub struct Extent {
     pub length: Position,
     /// The length of all other segments together.
     pub sealed_bytes: u64,
+    /// How many of the offsets have no record.
+    pub holes: u64,
+    /// The time of the active segment's first append.
+    pub opened: i64,
 }
 
 impl Head {
@@ -37,19 +43,27 @@ impl Head {
             sequence: Sequence(0),
             time: 0,
             cursor: PartitionId::at(0),
+            is_copy: false,
             partitions: vec![Extent::default(); partitions],
             checkpoints: Checkpoints::default(),
         }
     }
 
+    pub fn each(&self) -> impl Iterator<Item = (PartitionId, &Extent)> {
+        PartitionId::all(self.partitions.len()).zip(&self.partitions)
+    }
+
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(24 + 40 * self.partitions.len());
+        let mut out = Vec::with_capacity(32 + 56 * self.partitions.len());
         out.extend(self.sequence.0.to_le_bytes());
         out.extend(self.time.to_le_bytes());
         out.extend(self.cursor.get().to_le_bytes());
         out.extend((self.partitions.len() as u32).to_le_bytes());
+        out.extend(u32::from(self.is_copy).to_le_bytes());
         for p in &self.partitions {
-            for number in [p.start.0, p.end.0, p.base.0, p.length.0, p.sealed_bytes] {
+            for number in
+                [p.start.0, p.end.0, p.base.0, p.length.0, p.sealed_bytes, p.holes, p.opened as u64]
+            {
                 out.extend(number.to_le_bytes());
             }
         }
@@ -60,18 +74,29 @@ impl Head {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut bytes = Reader(bytes);
         let (sequence, time) = (Sequence(bytes.u64()?), bytes.i64()?);
-        let (cursor, count) = (bytes.u32()?, bytes.u32()?);
+        let (cursor, count, is_copy) = (bytes.u32()?, bytes.u32()?, bytes.u32()? != 0);
         if cursor >= count || count > MAX_PARTITIONS {
             return None;
         }
         let partitions = (0..count).map(|_| Extent::decode(&mut bytes)).collect::<Option<_>>()?;
         let cursor = PartitionId::at(cursor as usize);
         let checkpoints = Checkpoints::decode(&mut bytes)?;
-        bytes.0.is_empty().then_some(Self { sequence, time, cursor, partitions, checkpoints })
+        bytes.0.is_empty().then_some(Self {
+            sequence,
+            time,
+            cursor,
+            is_copy,
+            partitions,
+            checkpoints,
+        })
     }
 }
 
 impl Extent {
+    pub fn records(&self) -> u64 {
+        self.end.since(self.start).saturating_sub(self.holes)
+    }
+
     fn decode(bytes: &mut Reader<'_>) -> Option<Self> {
         let extent = Self {
             start: Offset(bytes.u64()?),
@@ -79,6 +104,8 @@ impl Extent {
             base: Offset(bytes.u64()?),
             length: Position(bytes.u64()?),
             sealed_bytes: bytes.u64()?,
+            holes: bytes.u64()?,
+            opened: bytes.i64()?,
         };
         (extent.start <= extent.end && extent.base <= extent.end).then_some(extent)
     }

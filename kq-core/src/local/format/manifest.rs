@@ -2,12 +2,15 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
-use crate::units::{Size, parse_size};
-use crate::{GroupName, Result, TopicSettings, config};
+use crate::units::{Size, Time, parse_duration, parse_size};
+use crate::{Compression, GroupName, Result, TopicSettings, config};
+
+const NONE: &str = "none";
 
 /// Tells a topic from an earlier one of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +58,16 @@ impl StoreFile {
 pub struct TopicFile {
     #[serde(deserialize_with = "parsed")]
     pub id: TopicId,
+    #[serde(default, deserialize_with = "retention")]
+    retention: Option<Duration>,
+    #[serde(default, deserialize_with = "retention_size")]
+    retention_size: Option<u64>,
+    #[serde(default)]
+    delete_consumed: bool,
+    #[serde(default)]
+    compact: bool,
+    #[serde(default, deserialize_with = "parsed")]
+    compression: Compression,
     #[serde(default, deserialize_with = "segment_size")]
     segment_size: Option<u64>,
     #[serde(default, deserialize_with = "max_record_size")]
@@ -63,9 +76,17 @@ pub struct TopicFile {
 
 impl TopicFile {
     pub fn encode(id: TopicId, settings: &TopicSettings) -> String {
+        let TopicSettings { delete_consumed, compact, compression, .. } = settings;
         let (segment, record) = (Size(settings.segment_size), Size(settings.max_record_size));
+        let time = settings.retention.map_or(NONE.into(), |time| Time(time).to_string());
+        let size = settings.retention_size.map_or(NONE.into(), |size| Size(size).to_string());
         format!(
             "id = \"{id}\" # Checksums depend on it: never change it.\n\
+             retention = \"{time}\"\n\
+             retention-size = \"{size}\"\n\
+             delete-consumed = {delete_consumed}\n\
+             compact = {compact}\n\
+             compression = \"{compression}\"\n\
              segment-size = \"{segment}\"\n\
              max-record-size = \"{record}\"\n"
         )
@@ -74,6 +95,11 @@ impl TopicFile {
     pub fn settings(&self) -> TopicSettings {
         let default = TopicSettings::default();
         TopicSettings {
+            retention: self.retention,
+            retention_size: self.retention_size,
+            delete_consumed: self.delete_consumed,
+            compact: self.compact,
+            compression: self.compression,
             segment_size: self.segment_size.unwrap_or(default.segment_size),
             max_record_size: self.max_record_size.unwrap_or(default.max_record_size),
         }
@@ -107,18 +133,33 @@ fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(
     String::deserialize(from)?.parse().map_err(D::Error::custom)
 }
 
+fn retention<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    setting(from, |text| {
+        (text != NONE).then(|| config::check_retention(parse_duration(text)?)).transpose()
+    })
+}
+
+fn retention_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    setting(from, |text| {
+        (text != NONE).then(|| config::check_retention_size(parse_size(text)?)).transpose()
+    })
+}
+
 fn segment_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    size(from)?.and_then(config::check_segment_size).map(Some).map_err(D::Error::custom)
+    setting(from, |text| config::check_segment_size(parse_size(text)?).map(Some))
 }
 
 fn max_record_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    size(from)?.and_then(config::check_max_record_size).map(Some).map_err(D::Error::custom)
+    setting(from, |text| config::check_max_record_size(parse_size(text)?).map(Some))
 }
 
-/// A size may be `"64K"` or `65536`.
-fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Result<u64>, D::Error> {
+/// Reads a value as its flag would be read. A size may be `"64K"` or `65536`.
+fn setting<'de, D: Deserializer<'de>, T>(
+    from: D,
+    parse: fn(&str) -> Result<T>,
+) -> Result<T, D::Error> {
     let value = toml::Value::deserialize(from)?;
-    Ok(value.as_str().map_or_else(|| parse_size(&value.to_string()), parse_size))
+    value.as_str().map_or_else(|| parse(&value.to_string()), parse).map_err(D::Error::custom)
 }
 
 #[cfg(test)]
@@ -130,7 +171,15 @@ mod tests {
     #[test]
     fn a_topic_file_round_trips() {
         let id = TopicId::random();
-        let settings = TopicSettings { segment_size: 5000, max_record_size: 1 << 30 };
+        let settings = TopicSettings {
+            retention: Some(Duration::from_secs(90)),
+            retention_size: Some(10_000_000),
+            delete_consumed: true,
+            compact: true,
+            compression: Compression::Zstd,
+            segment_size: 5000,
+            max_record_size: 1 << 30,
+        };
         let file: TopicFile = decode(TopicFile::encode(id, &settings).as_bytes()).unwrap();
         assert_eq!((file.id, file.settings()), (id, settings));
     }

@@ -6,6 +6,7 @@ pub mod batch;
 pub mod builder;
 pub mod card;
 pub mod checkpoints;
+pub mod codec;
 pub mod columns;
 pub mod head;
 pub mod index;

@@ -9,7 +9,7 @@ use crate::local::log::Topic;
 use crate::local::sys::{Dir, Lock, Open};
 use crate::{Error, ErrorKind, GroupName, PartitionId, Result};
 
-const GROUPS: &str = "groups";
+pub const GROUPS: &str = "groups";
 const GROUP_FILE: &str = "group.toml";
 const LOCK: &str = "lock";
 pub(super) const MEMBERS: &str = "members";
@@ -65,6 +65,27 @@ impl Group {
         Self::open(root, name)
     }
 
+    /// Opens or makes a group, and locks it. It is not one that was deleted in between.
+    pub fn open_to_join(root: &Root, name: &GroupName) -> Result<(Self, Lock)> {
+        loop {
+            let group = Self::open_or_create(root, name)?;
+            let lock = group.lock();
+            if root.dir().leads_to(&format!("{GROUPS}/{}", folder_name(name)), &group.dir)? {
+                return Ok((group, lock?));
+            }
+        }
+    }
+
+    /// Every group, one after another. Each goes by its folder's name, which no damage hides.
+    pub(super) fn all(root: &Root) -> Result<impl Iterator<Item = Result<Self>>> {
+        let open = |folder: String| {
+            let dir = root.dir().find_dir(&format!("{GROUPS}/{folder}"))?;
+            dir.map(|dir| Ok(Self { name: folder.parse()?, dir })).transpose()
+        };
+        let folders = root.list(GROUPS)?.into_iter().filter(|folder| is_folder_name(folder));
+        Ok(folders.map(open).filter_map(Result::transpose))
+    }
+
     /// Held for a moment to join, commit or leave.
     pub fn lock(&self) -> Result<Lock> {
         Lock::take(&self.dir, LOCK)
@@ -105,7 +126,7 @@ impl Group {
 }
 
 /// Something of the name for people, and its hash to tell it from all others.
-fn folder_name(name: &GroupName) -> String {
+pub fn folder_name(name: &GroupName) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let slug: String = name.as_str().chars().take(40).map(plain).collect();
     format!("{slug}-{:032x}", xxhash_rust::xxh3::xxh3_128(name.as_str().as_bytes()))

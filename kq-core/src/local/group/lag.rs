@@ -71,7 +71,7 @@ impl Look {
                 partition,
                 committed,
                 end: extent.end,
-                lag: commit.waiting(extent.end),
+                lag: commit.waiting(extent.end).min(extent.records()),
                 oldest: Some(commit.next()).filter(|&next| next < extent.end),
                 age: None,
                 member: None,

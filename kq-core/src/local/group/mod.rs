@@ -5,15 +5,25 @@
 //! seat, not the assignment, is what makes it the one owner.
 
 mod commits;
+mod edit;
 mod folder;
 mod lag;
 mod member;
+mod readers;
 mod report;
 mod roster;
 mod share;
 mod survey;
+#[cfg(feature = "cli")]
+mod transfer;
 
 pub use folder::Group;
 pub use member::Member;
+pub use readers::{consumed, forget_output, forget_topic};
 pub use share::Share;
 pub use survey::survey;
+#[cfg(feature = "cli")]
+pub use {
+    folder::{GROUPS, folder_name},
+    transfer::{overwrite, registers},
+};

@@ -10,13 +10,14 @@ use super::{Group, Member, commits};
 use crate::commit::Commit;
 use crate::local::format::checkpoints::Transform;
 use crate::local::format::head::{Extent, Head};
+use crate::local::format::manifest::TopicId;
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
 use crate::local::register::Register;
 use crate::local::sys::process::Process;
 use crate::local::sys::{Dir, File, Lock, Open};
 use crate::offset::Sequence;
-use crate::{Offset, PartitionId, Result};
+use crate::{Offset, PartitionId, Result, TopicName};
 
 pub(super) const OFFSETS: &str = "offsets";
 pub(super) const SEATS: &str = "partitions.lock";
@@ -50,7 +51,7 @@ impl Share {
         head: &Head,
         start: impl Fn(&Extent) -> Offset,
     ) -> Result<Self> {
-        let dir = open_or_create(group, topic)?;
+        let dir = open_or_create(group, topic.id, &topic.name)?;
         let register = Register::open(&dir, OFFSETS, Open::Write)?;
         let mut edit = register.edit(lock)?;
         let mut offsets = register.decode(edit.newest(), Offsets::decode)?;
@@ -201,18 +202,14 @@ impl Drop for Share {
     }
 }
 
-fn open_or_create(group: &Group, topic: &Topic) -> Result<Dir> {
-    let name = topic.id.to_string();
+pub(super) fn open_or_create(group: &Group, id: TopicId, topic: &TopicName) -> Result<Dir> {
+    let name = id.to_string();
     if let Some(dir) = group.dir.find_dir(&name)? {
         return Ok(dir);
     }
     group.dir.publish_dir(&name, |dir| {
-        let offsets = Offsets {
-            topic: topic.name.clone(),
-            target: Sequence(0),
-            commits: vec![],
-            outputs: vec![],
-        };
+        let offsets =
+            Offsets { topic: topic.clone(), target: Sequence(0), commits: vec![], outputs: vec![] };
         dir.create_synced(SEATS, b"")?;
         Register::create(dir, OFFSETS, &offsets.encode())
     })?;

@@ -15,12 +15,11 @@ use crate::local::format::head::Head;
 use crate::local::register::{Edit, Register};
 use crate::local::sys::{Lock, process};
 use crate::offset::Position;
-use crate::{Error, PartitionId, Receipt, Result, partitioner, units};
+use crate::{Error, PartitionId, Receipt, Result, TopicSettings, partitioner, units};
 
 /// An append ends at either bound, so that other producers get their turn and readers their records.
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_TIME: Duration = Duration::from_millis(250);
-const SHOW_PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 /// Why an append failed.
 pub enum Failure {
@@ -39,6 +38,7 @@ impl From<Error> for Failure {
 /// Holds the topic's lock. Dropped without a commit, it leaves the topic as it was.
 pub struct Append<'t> {
     topic: &'t Topic,
+    pub settings: TopicSettings,
     register: Register,
     edit: Edit,
     head: Head,
@@ -46,10 +46,10 @@ pub struct Append<'t> {
     segments: BTreeMap<PartitionId, ActiveSegment>,
     descriptors: usize,
     bytes: u64,
+    has_rolled: bool,
     has_filled_a_segment: bool,
     is_published: bool,
     began: Instant,
-    showed_progress: Instant,
     lock: Lock,
 }
 
@@ -59,9 +59,11 @@ impl<'t> Append<'t> {
         let register = topic.writable_head()?;
         let edit = register.edit(&lock)?;
         let mut head = register.decode(edit.newest(), Head::decode)?;
-        head.time = head.time.max(units::now());
+        (head.time, head.is_copy) = (head.time.max(units::now()), false);
         let mut append = Self {
             topic,
+            // A producer that is running is not stopped by a slip in an edit. The next one names it.
+            settings: topic.current_settings().unwrap_or_else(|_| topic.settings.clone()),
             register,
             edit,
             sticky: partitioner::at_random(head.partitions.len()),
@@ -69,30 +71,33 @@ impl<'t> Append<'t> {
             segments: BTreeMap::new(),
             descriptors: (process::open_file_limit() / 2) as usize,
             bytes: 0,
+            has_rolled: false,
             has_filled_a_segment: false,
             is_published: false,
             began: Instant::now(),
-            showed_progress: Instant::now(),
             lock,
         };
         append.roll()?;
         Ok(append)
     }
 
-    /// Seals the segments that are full. The head says so before their successors are made, so no
-    /// file ever has a name that the log did not reach. And a sealed file is exactly its batches.
+    /// Seals the segments that are full, or too old for retention to take them in good time.
     fn roll(&mut self) -> Result<()> {
-        let mut has_rolled = false;
+        let (size, age) =
+            (self.settings.segment_limit(self.partitions()), self.settings.segment_age());
         for (index, extent) in self.head.partitions.iter_mut().enumerate() {
-            if extent.length.0 >= self.topic.settings.segment_size {
-                ActiveSegment::open(self.topic, PartitionId::at(index), extent)?
-                    .sync(self.topic)?;
-                extent.sealed_bytes += extent.length.0;
-                (extent.base, extent.length) = (extent.end, Position(0));
-                has_rolled = true;
+            let is_old = age.is_some_and(|age| self.head.time.saturating_sub(extent.opened) >= age);
+            if extent.length.0 >= size || (is_old && extent.length > Position(0)) {
+                ActiveSegment::seal(self.topic, PartitionId::at(index), extent)?;
+                self.has_rolled = true;
+                self.lock.show_progress();
             }
         }
-        if has_rolled { self.edit.save(&self.register, self.head.encode()) } else { Ok(()) }
+        if self.has_rolled { self.edit.save(&self.register, self.head.encode()) } else { Ok(()) }
+    }
+
+    pub fn starts_a_segment(&self) -> bool {
+        self.has_rolled || self.segments.values().any(ActiveSegment::is_new)
     }
 
     pub fn partitions(&self) -> usize {
@@ -110,7 +115,7 @@ impl<'t> Append<'t> {
     /// Writes a sealed stripe, and adds where its records go to `receipts`. Returns their count.
     pub fn write(&mut self, stripe: &mut Stripe, receipts: Option<&mut Receipts>) -> Result<u64> {
         let (partitions, cursor) = (self.partitions(), self.head.cursor);
-        stripe.align(Dial { partitions, cursor, sticky: self.sticky });
+        stripe.align(Dial { partitions, cursor, sticky: self.sticky }, self.settings.compression);
         if let Some(receipts) = receipts {
             let mut ends: Vec<_> = self.head.partitions.iter().map(|extent| extent.end).collect();
             for partition in stripe.destinations() {
@@ -135,14 +140,17 @@ impl<'t> Append<'t> {
             if must_park {
                 segment.park()?;
             }
+            if extent.length == Position(0) {
+                extent.opened = self.head.time;
+            }
             extent.end = header.offsets().end;
             extent.length += header.size();
             self.bytes += header.size();
-            self.has_filled_a_segment |= extent.length.0 >= self.topic.settings.segment_size;
+            self.has_filled_a_segment |= extent.length.0 >= self.settings.segment_limit(partitions);
         }
         self.head.sequence += stripe.len() as u64;
         self.head.cursor = PartitionId::at((cursor.index() + stripe.turns()) % partitions);
-        show_progress(&self.lock, &mut self.showed_progress);
+        self.lock.show_progress();
         Ok(stripe.len() as u64)
     }
 
@@ -153,7 +161,7 @@ impl<'t> Append<'t> {
         }
         for segment in self.segments.values() {
             segment.sync(topic)?;
-            show_progress(&self.lock, &mut self.showed_progress);
+            self.lock.show_progress();
         }
         if self.segments.values().any(ActiveSegment::is_new) {
             topic.dir.sync_upwards()?;
@@ -167,13 +175,6 @@ impl<'t> Append<'t> {
             let _ = segment.index(topic);
         }
         Ok(())
-    }
-}
-
-fn show_progress(lock: &Lock, last: &mut Instant) {
-    if last.elapsed() >= SHOW_PROGRESS_EVERY {
-        lock.show_progress();
-        *last = Instant::now();
     }
 }
 

@@ -13,8 +13,8 @@ use super::Topic;
 use super::append::{Append, Failure};
 use super::receipts::Receipts;
 use super::stripe::{Stage, Stripe};
-use crate::Error;
 use crate::local::format::checkpoints::Checkpoint;
+use crate::{Error, ErrorKind, TopicSettings};
 
 /// How long an open append waits for another stripe.
 const LINGER: Duration = Duration::from_millis(10);
@@ -36,6 +36,7 @@ pub enum Report {
         records: u64,
         receipts: Option<Receipts>,
         partitions: usize,
+        settings: TopicSettings,
     },
     Failed {
         error: Error,
@@ -47,6 +48,8 @@ pub enum Report {
 pub struct Appender {
     pub topic: Arc<Topic>,
     pub wants_receipts: bool,
+    /// Called, with no lock held, after an append that started a segment or found the disk full.
+    pub make_room: fn(&Topic),
 }
 
 impl Appender {
@@ -70,6 +73,7 @@ impl Appender {
         mut report: impl FnMut(Report),
     ) -> bool {
         let (mut records, mut receipts) = (0, self.wants_receipts.then(Receipts::default));
+        let mut needs_room = false;
         let stored = Append::begin(&self.topic).map_err(Failure::from).and_then(|mut append| {
             let mut job = Some(first);
             while let Some(Job { mut stage, mut stripe, checkpoints, is_last }) = job {
@@ -81,12 +85,20 @@ impl Appender {
                 report(Report::Spare(stripe));
                 job = if is_last || append.should_end() { None } else { next() };
             }
-            let partitions = append.partitions();
-            append.commit().map(|()| partitions)
+            let topic = (append.partitions(), append.settings.clone());
+            needs_room = append.starts_a_segment();
+            append.commit().map(|()| topic)
         });
+        if needs_room
+            || matches!(&stored, Err(Failure::Undone(e)) if e.kind() == ErrorKind::DiskFull)
+        {
+            (self.make_room)(&self.topic);
+        }
         let is_stored = stored.is_ok();
         report(match stored {
-            Ok(partitions) => Report::Stored { records, receipts, partitions },
+            Ok((partitions, settings)) => {
+                Report::Stored { records, receipts, partitions, settings }
+            }
             Err(Failure::Undone(error)) => Report::Failed { error, in_doubt: 0 },
             Err(Failure::InDoubt(error)) => Report::Failed { error, in_doubt: records },
         });

@@ -16,17 +16,19 @@ pub struct Batch {
     pub(super) map: Arc<Map>,
     /// Where the body lies in the segment.
     pub(super) body: Range<u64>,
+    /// What the columns refer to, if the body is compressed.
+    pub(super) expanded: Option<Vec<u8>>,
 }
 
 impl Batch {
     #[inline]
     fn body(&self) -> &[u8] {
-        self.map.get(&self.body).unwrap_or_default()
+        self.expanded.as_deref().or_else(|| self.map.get(&self.body)).unwrap_or_default()
     }
 
     #[inline]
     pub fn offset(&self, index: usize) -> Offset {
-        self.header.base + index as u64
+        self.header.base + self.columns.offset(index)
     }
 
     #[inline]

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::segment::SegmentId;
-use super::{Batch, Topic, index};
-use crate::local::format::batch::{BatchHeader, HEADER_SIZE, flag};
+use super::{Batch, Topic, check_flags, damaged_at, index};
+use crate::local::format::batch::{BatchHeader, HEADER_SIZE};
 use crate::local::format::columns::Columns;
 use crate::local::format::head::Extent;
 use crate::local::sys::{Map, Open};
 use crate::offset::Position;
 use crate::subscription::Period;
-use crate::{Error, ErrorKind, Offset, PartitionId, Result};
+use crate::{Error, Offset, PartitionId, Result};
 
 /// A cursor that only seeks maps little. Each further map is twice as large, up to its budget.
 const FIRST_WINDOW: u64 = 16 << 10;
@@ -68,6 +68,34 @@ impl Cursor {
         Ok(header.map(|header| header.append_time))
     }
 
+    /// How many of these offsets have no record.
+    pub fn holes(
+        topic: &Topic,
+        partition: PartitionId,
+        extent: &Extent,
+        offsets: Range<Offset>,
+    ) -> Result<u64> {
+        let (mut cursor, mut records) = (Self::new(partition, offsets.start), 0);
+        let log = Log { topic, extent, budget: FIRST_WINDOW };
+        while cursor.next < offsets.end
+            && let Some(header) = cursor.peek(log)?
+        {
+            let (all, indexes) = (header.offsets(), 0..header.count as usize);
+            records += if offsets.start <= all.start && all.end <= offsets.end {
+                indexes.len()
+            } else {
+                let batch = cursor.load(log)?;
+                indexes.filter(|&index| offsets.contains(&batch.offset(index))).count()
+            };
+            cursor.next = all.end;
+        }
+        Ok(offsets.end.since(offsets.start).saturating_sub(records as u64))
+    }
+
+    pub(super) fn next(&self) -> Offset {
+        self.next
+    }
+
     /// The header of the batch that holds the next offset, unless the partition ends before that.
     pub(super) fn peek(&mut self, log: Log<'_>) -> Result<Option<BatchHeader>> {
         Ok(if self.next < log.extent.end { Some(self.find(log)?.1) } else { None })
@@ -88,22 +116,17 @@ impl Cursor {
     /// Checks the batch that holds the next offset, and moves past it.
     pub(super) fn load(&mut self, log: Log<'_>) -> Result<Batch> {
         let (place, header) = self.find(log)?;
-        let unknown = header.flags & !flag::KNOWN;
-        if unknown != 0 {
-            let path = log.topic.dir.path().join(place.segment.log());
-            let message = format!("{} uses batch flag {unknown:#x}; upgrade kq", path.display());
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
+        check_flags(log.topic, place.segment, &header)?;
         let damaged = |how| damaged(log, place, how);
         let body = (place.position + HEADER_SIZE as u64).0..(place.position + header.size()).0;
         let map = self.map(log, place, &body)?.ok_or_else(|| damaged("the file is cut short"))?;
         let bytes = map.get(&body).filter(|bytes| header.vouches_for(bytes));
         let bytes = bytes.ok_or_else(|| damaged("a batch fails its checksum"))?;
-        let columns =
-            Columns::decode(&header, bytes).ok_or_else(|| damaged("a batch is malformed"))?;
+        let (columns, expanded) =
+            Columns::open(&header, bytes).ok_or_else(|| damaged("a batch is malformed"))?;
 
         (self.next, self.place) = (header.offsets().end, Some(place.after(&header)));
-        Ok(Batch { partition: self.partition, header, columns, map, body })
+        Ok(Batch { partition: self.partition, header, columns, map, body, expanded })
     }
 
     fn find(&mut self, log: Log<'_>) -> Result<(Place, BatchHeader)> {
@@ -190,12 +213,5 @@ impl Cursor {
 }
 
 fn damaged(log: Log<'_>, place: Place, how: &str) -> Error {
-    let (name, Place { segment, position, base }) = (&log.topic.name, place);
-    let (partition, path) = (segment.partition, log.topic.dir.path().join(segment.log()));
-    let message = format!(
-        "topic '{name}' partition {partition} is damaged at offset {base}: {how} ({}, byte \
-         {position}); restore it from a backup",
-        path.display()
-    );
-    Error::new(ErrorKind::Damaged, message)
+    damaged_at(log.topic, place.segment, place.position, place.base, how)
 }

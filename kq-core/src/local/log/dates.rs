@@ -48,6 +48,22 @@ impl<'a> Dates<'a> {
         }
     }
 
+    /// The first offset that was appended at `time` or later.
+    pub fn first_since(&mut self, time: i64) -> Result<Offset> {
+        let (mut low, mut high) = (self.extent.start.0, self.extent.end.0);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.of(Offset(middle))? < Some(time) { low = middle + 1 } else { high = middle }
+        }
+        Ok(Offset(low))
+    }
+
+    /// The batch that holds an offset and where it lies, unless something is amiss.
+    #[cfg(feature = "cli")]
+    pub fn batch(&mut self, offset: Offset) -> Option<(Position, BatchHeader)> {
+        self.find(offset).and(self.open.as_ref()?.last)
+    }
+
     fn find(&mut self, offset: Offset) -> Option<BatchHeader> {
         let id = self.segment_of(offset)?;
         if self.open.as_ref().is_none_or(|open| open.id != id) {

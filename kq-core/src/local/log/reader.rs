@@ -5,17 +5,21 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
 
 use super::cursor::Log;
 use super::{Batch, Cursor, HeadView, Topic};
 use crate::commit::Commit;
+use crate::local::format::batch::flag;
 use crate::offset::Sequence;
 use crate::subscription::Period;
-use crate::{Offset, PartitionId, Result, TopicName};
+use crate::{ErrorKind, Offset, PartitionId, Result, TopicName};
 
 /// How many bytes the maps of all partitions may hold together, and of any one.
 const MAP_BUDGET: u64 = 12 << 20;
 const MAX_WINDOW: u64 = 4 << 20;
+/// Upkeep does not change a segment under a reader this often in a row.
+const MAX_TRIES: usize = 5;
 
 /// A record of the loaded stripe.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +42,34 @@ struct Lane {
     cursor: Cursor,
     /// What was done before the lane was added, and is left out.
     done: Commit,
-    /// The offset after the last that was handed out.
+    /// Every record before this offset has been handed out.
     handed: Offset,
+    /// Where its batch in the loaded stripe ends.
+    loaded: Offset,
+}
+
+/// Offsets that the reader has gone past, since they hold nothing to hand out.
+pub struct Passed {
+    pub partition: PartitionId,
+    pub offsets: Range<Offset>,
+    /// How many of them had a record that was never read.
+    pub missed: u64,
+}
+
+impl Lane {
+    /// Goes past all up to `end`. From `lost` on, records were taken away.
+    fn pass(&mut self, partition: PartitionId, lost: Offset, end: Offset) -> Option<Passed> {
+        let missed = self.done.waiting(end) - self.done.waiting(lost.max(self.handed).min(end));
+        let offsets = self.handed..end;
+        self.handed = self.handed.max(end);
+        (!offsets.is_empty()).then_some(Passed { partition, offsets, missed })
+    }
+
+    /// Has it look for its place afresh.
+    fn seek(&mut self, partition: PartitionId) {
+        self.done.advance(self.handed);
+        (self.cursor, self.loaded) = (Cursor::new(partition, self.handed), self.handed);
+    }
 }
 
 pub struct Reader {
@@ -58,6 +88,8 @@ pub struct Reader {
     batches: Vec<Batch>,
     slots: Vec<Slot>,
     handed: usize,
+    /// For the caller to take after each fill.
+    pub passed: Vec<Passed>,
 }
 
 impl Reader {
@@ -75,6 +107,7 @@ impl Reader {
             batches: Vec::new(),
             slots: Vec::new(),
             handed: 0,
+            passed: Vec::new(),
         }
     }
 
@@ -95,7 +128,8 @@ impl Reader {
 
     /// Starts to read whatever `done` leaves of a partition.
     pub fn add(&mut self, partition: PartitionId, done: Commit) {
-        let lane = Lane { cursor: Cursor::new(partition, done.next()), handed: done.next(), done };
+        let next = done.next();
+        let lane = Lane { cursor: Cursor::new(partition, next), handed: next, loaded: next, done };
         self.lanes.insert(partition, lane);
         self.due.push(partition);
     }
@@ -116,8 +150,34 @@ impl Reader {
 
     /// Loads the next stripe, if nothing is left of the last. Says whether there are records to take.
     pub fn fill(&mut self) -> Result<bool> {
-        while self.handed == self.slots.len() {
+        let mut tries = 1;
+        loop {
+            let error = match self.try_fill() {
+                Err(error) => error,
+                filled => return filled,
+            };
+            // A stripe is loaded whole or not at all, so that damage never shows as a gap.
             self.batches.clear();
+            self.lanes.iter_mut().for_each(|(&partition, lane)| lane.seek(partition));
+            (self.due, self.waiting, self.at_end) = Default::default();
+            self.due.extend(self.lanes.keys());
+            // A segment that upkeep has removed or replaced looks like damage, until a fresh look.
+            self.topic.check_present()?;
+            if error.kind() != ErrorKind::Damaged || tries == MAX_TRIES {
+                return Err(error);
+            }
+            self.view.refresh(&self.topic)?;
+            tries += 1;
+        }
+    }
+
+    fn try_fill(&mut self) -> Result<bool> {
+        while self.handed == self.slots.len() {
+            for Batch { partition, header, .. } in self.batches.drain(..) {
+                let Some(lane) = self.lanes.get_mut(&partition) else { continue };
+                let lost = if header.flags & flag::LOST == 0 { lane.loaded } else { header.base };
+                self.passed.extend(lane.pass(partition, lost, lane.loaded));
+            }
             self.slots.clear();
             self.handed = 0;
             self.look_ahead()?;
@@ -170,6 +230,13 @@ impl Reader {
     fn look_ahead(&mut self) -> Result<()> {
         let period = self.period;
         while let Some(&partition) = self.due.last() {
+            let start = self.view.head.partitions[partition.index()].start;
+            if let Some(lane) =
+                self.lanes.get_mut(&partition).filter(|lane| lane.cursor.next() < start)
+            {
+                self.passed.extend(lane.pass(partition, lane.cursor.next(), start));
+                lane.seek(partition);
+            }
             match self.with_lane(partition, |lane, log| lane.cursor.skip_to(period, log))? {
                 Some(header) => self.waiting.push(Reverse((header.stripe, partition))),
                 None => self.at_end.push(partition),
@@ -179,23 +246,16 @@ impl Reader {
         Ok(())
     }
 
-    /// A stripe is loaded whole or not at all, so that damage never shows as a gap.
     fn load(&mut self, stripe: Sequence) -> Result<()> {
         while let Some(&Reverse((_, partition))) =
             self.waiting.peek().filter(|top| top.0.0 == stripe)
         {
             self.waiting.pop();
             self.due.push(partition);
-            match self.with_lane(partition, |lane, log| lane.cursor.load(log)) {
-                Ok(batch) => self.batches.push(batch),
-                Err(error) => {
-                    for Batch { partition, .. } in self.batches.drain(..) {
-                        let lane = self.lanes.entry(partition);
-                        lane.and_modify(|lane| lane.cursor = Cursor::new(partition, lane.handed));
-                    }
-                    return Err(error);
-                }
-            }
+            let batch = self.with_lane(partition, |lane, log| {
+                lane.cursor.load(log).inspect(|_| lane.loaded = lane.cursor.next())
+            })?;
+            self.batches.push(batch);
         }
         self.interleave();
         Ok(())

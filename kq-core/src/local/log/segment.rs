@@ -2,14 +2,14 @@
 
 use std::io::IoSlice;
 
-use super::{Topic, index};
+use super::{Topic, damaged_at, index};
 use crate::local::format::batch::BatchHeader;
 use crate::local::format::builder::PIECES;
 use crate::local::format::head::Extent;
 use crate::local::format::index::IndexEntry;
 use crate::local::sys::{File, Map, Open};
 use crate::offset::Position;
-use crate::{Error, Offset, PartitionId, Result};
+use crate::{Offset, PartitionId, Result};
 
 /// The disk is set to work each time a segment has grown by this much.
 const WRITE_BACK_STEP: u64 = 1 << 20;
@@ -70,20 +70,49 @@ impl ActiveSegment {
     /// Opens or makes the file, and cuts off whatever a dead producer left past the head's end.
     pub fn open(topic: &Topic, partition: PartitionId, extent: &Extent) -> Result<Self> {
         let (id, published) = (SegmentId { partition, base: extent.base }, extent.length);
+        let damaged = |size, how| damaged_at(topic, id, Position(size), extent.base, how);
         let file = if published == Position(0) {
             topic.dir.ensure_dir(&partition.to_string())?;
             topic.dir.create(&id.log())?
         } else {
-            topic.dir.file(&id.log(), Open::Write)?
+            topic
+                .dir
+                .find_file(&id.log(), Open::Write)?
+                .ok_or_else(|| damaged(0, "the file is missing"))?
         };
         let size = file.size()?;
         if size < published.0 {
-            return Err(Error::damaged(file.path(), format!("it has {size} of {published} bytes")));
+            return Err(damaged(size, "the file is cut short"));
         } else if size > published.0 {
             file.truncate(published.0)?;
         }
         let (written, written_back) = (published, published);
         Ok(Self { id, handle: Handle::Open(file), published, written, written_back, index: vec![] })
+    }
+
+    /// Ends the active segment, if it has anything, so that the file is exactly its batches. The caller
+    /// saves the head before the next is made, so no file has a name that the log did not reach.
+    pub fn seal(topic: &Topic, partition: PartitionId, extent: &mut Extent) -> Result<()> {
+        if extent.length == Position(0) {
+            return Ok(());
+        }
+        // A missing or short file is for its readers to find, and must not stop a repair.
+        if let Some(file) =
+            topic.dir.find_file(&SegmentId { partition, base: extent.base }.log(), Open::Write)?
+        {
+            if file.size()? > extent.length.0 {
+                file.truncate(extent.length.0)?;
+            }
+            file.sync()?;
+        }
+        // Only a backup that was cut short leaves such names. From now on a seek would believe them.
+        for stale in SegmentId::all(topic, partition)?.iter().filter(|id| id.base > extent.base) {
+            topic.dir.remove(&stale.log())?;
+            topic.dir.dir(&partition.to_string())?.sync()?;
+        }
+        extent.sealed_bytes += extent.length.0;
+        (extent.base, extent.length) = (extent.end, Position(0));
+        Ok(())
     }
 
     fn with_file(&self, topic: &Topic, work: impl FnOnce(&File) -> Result<()>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use crate::local::Root;
 use crate::local::format::batch::Seed;
-use crate::local::format::head::{Extent, Head};
+use crate::local::format::head::Head;
 use crate::local::format::manifest::{self, TopicFile, TopicId};
 use crate::local::format::register::Pair;
 use crate::local::register::Register;
@@ -10,22 +10,24 @@ use crate::local::sys::{Dir, File, Lock, Open};
 use crate::{Error, ErrorKind, PartitionId, PartitionInfo, Result};
 use crate::{TopicInfo, TopicName, TopicSettings};
 
-const TOPICS: &str = "topics";
+pub const TOPICS: &str = "topics";
 const TOPIC_FILE: &str = "topic.toml";
 const HEAD: &str = "head";
 const APPEND_LOCK: &str = "append.lock";
 const TURNSTILE: &str = "turnstile.lock";
+const MAINTENANCE_LOCK: &str = "maintenance.lock";
 const NAMES_LOCK: &str = "names.lock";
 
 #[derive(Debug)]
 pub struct Topic {
     pub name: TopicName,
     pub id: TopicId,
+    /// As they were when it was opened.
     pub settings: TopicSettings,
-    pub(super) dir: Dir,
+    pub dir: Dir,
     /// Open for reading only.
     pub head: Register,
-    root: Root,
+    pub root: Root,
 }
 
 impl Topic {
@@ -42,16 +44,26 @@ impl Topic {
         partitions: u32,
         settings: &TopicSettings,
     ) -> Result<bool> {
+        let head = Head::new(partitions as usize);
+        let is_new = Self::create_as(root, name, TopicId::random(), &head, settings)?;
+        root.take_on_ballast();
+        Ok(is_new)
+    }
+
+    pub fn create_as(
+        root: &Root,
+        name: &TopicName,
+        id: TopicId,
+        head: &Head,
+        settings: &TopicSettings,
+    ) -> Result<bool> {
         let topics = root.dir().ensure_dir(TOPICS)?;
         let is_new = topics.publish_dir(name.as_str(), |dir| {
-            [APPEND_LOCK, TURNSTILE, NAMES_LOCK]
-                .iter()
-                .try_for_each(|name| dir.create_lock(name))?;
-            dir.create_synced(
-                TOPIC_FILE,
-                TopicFile::encode(TopicId::random(), settings).as_bytes(),
-            )?;
-            Register::create(dir, HEAD, &Head::new(partitions as usize).encode())
+            for name in [APPEND_LOCK, TURNSTILE, MAINTENANCE_LOCK, NAMES_LOCK] {
+                dir.create_lock(name)?;
+            }
+            dir.create_synced(TOPIC_FILE, TopicFile::encode(id, settings).as_bytes())?;
+            Register::create(dir, HEAD, &head.encode())
         })?;
         topics.sync_upwards()?;
         Ok(is_new)
@@ -59,12 +71,26 @@ impl Topic {
 
     pub fn find(root: &Root, name: &TopicName) -> Result<Option<Self>> {
         let Some(dir) = root.dir().find_dir(&folder(name))? else { return Ok(None) };
-        let file = dir.file(TOPIC_FILE, Open::Read)?;
-        let manifest: TopicFile = manifest::decode(&file.read_whole()?)
-            .map_err(|how| Error::invalid(format!("{}, {how}", file.path().display())))?;
-        let head = Register::open(&dir, HEAD, Open::Read)?;
-        let (id, settings) = (manifest.id, manifest.settings());
-        Ok(Some(Self { name: name.clone(), id, settings, dir, head, root: root.clone() }))
+        match read_manifest(&dir)
+            .and_then(|file| Ok((file, Register::open(&dir, HEAD, Open::Read)?)))
+        {
+            Ok((manifest, head)) => {
+                let (id, settings) = (manifest.id, manifest.settings());
+                Ok(Some(Self { name: name.clone(), id, settings, dir, head, root: root.clone() }))
+            }
+            // It was deleted just now.
+            Err(_) if !root.dir().leads_to(&folder(name), &dir)? => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn current_settings(&self) -> Result<TopicSettings> {
+        Ok(read_manifest(&self.dir)?.settings())
+    }
+
+    /// The caller holds the maintenance lock.
+    pub fn save_settings(&self, settings: &TopicSettings) -> Result<()> {
+        self.dir.overwrite(TOPIC_FILE, TopicFile::encode(self.id, settings).as_bytes())
     }
 
     pub fn open(root: &Root, name: &TopicName) -> Result<Self> {
@@ -96,29 +122,20 @@ impl Topic {
             id: PartitionId::at(index),
             start: extent.start,
             end: extent.end,
-            records: extent.end.since(extent.start),
+            records: extent.records(),
             bytes: Some(extent.sealed_bytes + extent.length.0),
         });
         let (name, settings) = (self.name.clone(), self.settings.clone());
         TopicInfo { name, settings, partitions: partitions.collect() }
     }
 
-    pub fn grow(&self, partitions: usize) -> Result<()> {
-        self.change_head(|head| {
-            let (name, has) = (&self.name, head.partitions.len());
-            if partitions < has {
-                return Err(Error::invalid(format!(
-                    "topic '{name}' has {has} partitions and cannot shrink to {partitions}; copy \
-                     it into a new topic"
-                )));
-            }
-            head.partitions.resize(partitions, Extent::default());
-            Ok(())
-        })
+    /// The head, once no crash can take it back.
+    pub fn settled_head(&self, lock: &Lock) -> Result<Head> {
+        self.head.decode(self.writable_head()?.edit(lock)?.newest(), Head::decode)
     }
 
     /// Saves a change to the head that comes with no records.
-    pub(super) fn change_head<T>(&self, change: impl FnOnce(&mut Head) -> Result<T>) -> Result<T> {
+    pub fn change_head<T>(&self, change: impl FnOnce(&mut Head) -> Result<T>) -> Result<T> {
         let (lock, register) = (self.lock()?, self.writable_head()?);
         let mut edit = register.edit(&lock)?;
         let mut head = register.decode(edit.newest(), Head::decode)?;
@@ -129,12 +146,12 @@ impl Topic {
         Ok(result)
     }
 
-    pub(super) fn seed(&self, partition: PartitionId) -> Seed {
+    pub fn seed(&self, partition: PartitionId) -> Seed {
         Seed::new(self.id, partition)
     }
 
     /// Takes the lock that guards the head and the active segments.
-    pub(super) fn lock(&self) -> Result<Lock> {
+    pub fn lock(&self) -> Result<Lock> {
         let lock = Lock::take_in_turn(&self.dir, APPEND_LOCK, TURNSTILE);
         self.check_present()?;
         lock
@@ -142,6 +159,17 @@ impl Topic {
 
     pub(super) fn try_lock(&self) -> Result<Option<Lock>> {
         Lock::try_take(&self.dir, APPEND_LOCK)
+    }
+
+    /// Takes the lock that guards the sealed segments and the settings.
+    pub fn maintenance_lock(&self) -> Result<Lock> {
+        let lock = Lock::take(&self.dir, MAINTENANCE_LOCK);
+        self.check_present()?;
+        lock
+    }
+
+    pub fn try_maintenance_lock(&self) -> Result<Option<Lock>> {
+        Lock::try_take(&self.dir, MAINTENANCE_LOCK)
     }
 
     /// The file with a seat for each named input.
@@ -172,6 +200,12 @@ impl Topic {
         let message = format!("topic '{}' has no partition {partition}: it has {has}", self.name);
         Err(Error::new(ErrorKind::NotFound, message))
     }
+}
+
+fn read_manifest(dir: &Dir) -> Result<TopicFile> {
+    let file = dir.file(TOPIC_FILE, Open::Read)?;
+    let manifest = manifest::decode(&file.read_whole()?);
+    manifest.map_err(|how| Error::invalid(format!("{}, {how}", file.path().display())))
 }
 
 fn folder(name: &TopicName) -> String {

@@ -11,7 +11,7 @@ use super::receipts::Receipts;
 use super::stripe::{Stage, Stripe};
 use crate::local::format::checkpoints::Checkpoint;
 use crate::units::Size;
-use crate::{Error, ErrorKind, NewRecord, Partitioner, ProducerOptions, Result};
+use crate::{Error, ErrorKind, NewRecord, Partitioner, ProducerOptions, Result, TopicSettings};
 
 /// How many stripes' worth of bytes may wait for the disk.
 const DEPTH: usize = 4;
@@ -22,7 +22,9 @@ pub struct Ledger {
     pub stored: u64,
     pub in_doubt: u64,
     pub receipts: Vec<Receipts>,
+    /// The topic, as the last append found it.
     pub partitions: usize,
+    pub settings: TopicSettings,
     submitted: u64,
     queued_bytes: usize,
     spares: Vec<Stripe>,
@@ -37,10 +39,10 @@ impl Ledger {
                 self.queued_bytes -= stripe.bytes();
                 self.spares.push(stripe);
             }
-            Report::Stored { records, receipts, partitions } => {
+            Report::Stored { records, receipts, partitions, settings } => {
                 self.stored += records;
                 self.receipts.extend(receipts);
-                self.partitions = partitions;
+                (self.partitions, self.settings) = (partitions, settings);
             }
             Report::Failed { error, in_doubt } => {
                 (self.failure, self.in_doubt) = (Some(error), in_doubt)
@@ -74,14 +76,19 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(topic: Topic, options: &ProducerOptions) -> Result<Self> {
+    pub fn new(topic: Topic, options: &ProducerOptions, make_room: fn(&Topic)) -> Result<Self> {
         let mut writer = Self {
             named: options.id.as_ref().map(|name| Named::claim(&topic, name)).transpose()?,
             ledger: Ledger {
                 partitions: topic.newest_head()?.partitions.len(),
+                settings: topic.settings.clone(),
                 ..Ledger::default()
             },
-            appender: Appender { topic: Arc::new(topic), wants_receipts: options.receipts },
+            appender: Appender {
+                topic: Arc::new(topic),
+                wants_receipts: options.receipts,
+                make_room,
+            },
             partitioner: options.partitioner,
             is_atomic: options.atomic,
             stage: None,
@@ -105,7 +112,7 @@ impl Writer {
     #[inline]
     pub fn append(&mut self, record: &NewRecord<'_>) -> Result<()> {
         self.ledger.check()?;
-        if record.size() as u64 > self.topic().settings.max_record_size {
+        if record.size() as u64 > self.ledger.settings.max_record_size {
             return Err(self.too_large(record));
         }
         if let Some(partition) = record.partition
@@ -151,8 +158,8 @@ impl Writer {
 
     #[cold]
     fn too_large(&self, record: &NewRecord<'_>) -> Error {
-        let (size, topic) = (record.size(), self.topic());
-        let (name, limit) = (&topic.name, Size(topic.settings.max_record_size));
+        let (size, name) = (record.size(), &self.topic().name);
+        let limit = Size(self.ledger.settings.max_record_size);
         let message =
             format!("a record of {size} bytes is over the {limit} limit of topic '{name}'");
         Error::new(ErrorKind::TooLarge, message)
@@ -165,7 +172,7 @@ impl Writer {
         // and small enough that a segment ends near its size.
         let for_speed = (partitions << 16).clamp(1 << 20, 4 << 20) as u64;
         let for_segments =
-            (self.topic().settings.segment_size / 4).saturating_mul(partitions as u64);
+            (self.ledger.settings.segment_limit(partitions) / 4).saturating_mul(partitions as u64);
         self.budget = for_speed.min(for_segments) as usize;
     }
 
@@ -175,7 +182,7 @@ impl Writer {
         } else if !self.is_atomic {
             return self.submit(Vec::new(), false);
         }
-        self.stripe.seal();
+        self.stripe.seal(self.ledger.settings.compression);
         let stage = self.stage.take().map_or_else(|| Stage::new(self.topic()), Ok);
         let staged = stage.and_then(|stage| self.stage.insert(stage).push(&self.stripe));
         self.ledger.fatal(staged)?;
@@ -185,7 +192,7 @@ impl Writer {
 
     fn submit(&mut self, mut checkpoints: Vec<Checkpoint>, is_last: bool) -> Result<()> {
         let mut stripe = mem::take(&mut self.stripe);
-        stripe.seal();
+        stripe.seal(self.ledger.settings.compression);
         self.ledger.submitted += stripe.len() as u64;
         self.ledger.queued_bytes += stripe.bytes();
         if self.thread.is_none() && !is_last {

@@ -3,9 +3,11 @@
 use crate::commit::Commit;
 use crate::local::format::head::Extent;
 use crate::local::group::{Group, Member, Share};
-use crate::local::log::{HeadView, Reader, Role, Topic};
+use crate::local::log::{HeadView, Passed, Reader, Role, Topic};
 use crate::local::sys::Lock;
-use crate::{ConsumerOptions, Offset, PartitionId, Result, Start, TopicName, TopicPartition};
+use crate::{
+    ConsumerOptions, Missed, Offset, PartitionId, Result, Start, TopicName, TopicPartition,
+};
 
 pub struct Feed {
     pub reader: Reader,
@@ -44,6 +46,19 @@ impl Feed {
     pub fn refresh(&mut self) -> Result<()> {
         self.reader.topic.check_present()?;
         self.reader.view.refresh(&self.reader.topic)
+    }
+
+    /// Says whether there are records to take. What the reader has gone past counts as done.
+    pub fn fill(&mut self, mut tell: impl FnMut(Missed)) -> Result<bool> {
+        let filled = self.reader.fill();
+        for Passed { partition, offsets, missed } in self.reader.passed.drain(..) {
+            self.share.iter_mut().for_each(|share| share.finish(partition, offsets.clone()));
+            if missed > 0 {
+                let partition = TopicPartition::new(&self.reader.topic.name, partition);
+                tell(Missed { partition, records: missed, next: offsets.end });
+            }
+        }
+        filled
     }
 
     /// Reads on to the newest head, and says whether that is further.

@@ -20,7 +20,7 @@ use super::group::{Group, Member};
 use super::log::{Run, Topic};
 use super::sys::Lock;
 use crate::{
-    ConsumerOptions, Error, NewRecord, Offset, PartitionId, Result, Start, TopicName,
+    ConsumerOptions, Error, Missed, NewRecord, Offset, PartitionId, Result, Start, TopicName,
     TopicPartition,
 };
 
@@ -33,6 +33,7 @@ pub enum Step {
     Assigned(Vec<TopicPartition>),
     Revoking(Vec<TopicPartition>),
     Stalled(Error),
+    Missed(Missed),
     CaughtUp,
     Idle,
 }
@@ -91,16 +92,18 @@ impl Session {
             feeds.extend(topic.map(|topic| Feed::open(topic, &self.options, start)).transpose()?);
         }
         if let Some(name) = self.options.group.as_ref().filter(|_| !feeds.is_empty()) {
-            let group = Group::open_or_create(root, name)?;
-            let lock = group.lock()?;
-            let member = match &mut self.member {
-                Some(member) => member,
-                none => {
-                    let (topics, assignor) = (self.options.topics.clone(), self.options.assignor);
-                    none.insert(Member::join(root, group, &lock, topics, assignor)?)
-                }
-            };
-            feeds.iter_mut().try_for_each(|feed| feed.join(&member.group, &lock, start))?;
+            root.even_if_full(|| {
+                let (group, lock) = Group::open_to_join(root, name)?;
+                let member = match &mut self.member {
+                    Some(member) => member,
+                    none => {
+                        let (topics, assignor) =
+                            (self.options.topics.clone(), self.options.assignor);
+                        none.insert(Member::join(root, group, &lock, topics, assignor)?)
+                    }
+                };
+                feeds.iter_mut().try_for_each(|feed| feed.join(&member.group, &lock, start))
+            })?;
         }
         self.missing.retain(|name| feeds.iter().all(|feed| feed.name() != name));
         self.feeds.append(&mut feeds);
@@ -118,7 +121,11 @@ impl Session {
                 return Ok(step);
             }
             if wants_records {
-                if self.fill()? {
+                let filled = self.fill();
+                if let Some(step) = self.steps.pop_front() {
+                    // What was missed comes first. An error comes again.
+                    return Ok(step);
+                } else if filled? {
                     self.has_said_caught_up = false;
                     return Ok(Step::Records);
                 }
@@ -144,7 +151,9 @@ impl Session {
     fn fill(&mut self) -> Result<bool> {
         loop {
             for _ in 0..self.feeds.len() {
-                if self.feeds[self.current].reader.fill()? {
+                if self.feeds[self.current]
+                    .fill(|missed| self.steps.push_back(Step::Missed(missed)))?
+                {
                     return Ok(true);
                 }
                 self.current = (self.current + 1) % self.feeds.len();
@@ -287,7 +296,7 @@ impl Session {
         let save = must_save || self.saved.elapsed() >= SAVE_EVERY;
         for share in self.feeds.iter_mut().flat_map(|feed| &mut feed.share) {
             if share.has_changed() || (save && share.is_unsaved) {
-                share.write(&member.group.lock()?, save)?;
+                member.root.even_if_full(|| share.write(&member.group.lock()?, save))?;
             }
         }
         if save {
@@ -335,7 +344,7 @@ impl Session {
                 }
             }
         }
-        Ok(!self.fill()?)
+        Ok(!self.fill()? && !self.steps.iter().any(|step| matches!(step, Step::Missed(_))))
     }
 
     /// Saves the commits and leaves the group, after which there is nothing to poll.

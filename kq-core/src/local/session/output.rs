@@ -5,6 +5,7 @@ use super::feed::Feed;
 use crate::local::format::checkpoints::Checkpoint;
 use crate::local::group::Member;
 use crate::local::log::{Topic, Writer};
+use crate::local::upkeep;
 use crate::{Error, NewRecord, ProducerOptions, Result, TopicName};
 
 #[derive(Default)]
@@ -20,7 +21,11 @@ impl Output {
             Some(writer) => writer,
             none => {
                 let options = ProducerOptions::new().atomic(true);
-                none.insert(Writer::new(Topic::open(&member.root, to)?, &options)?)
+                none.insert(Writer::new(
+                    Topic::open(&member.root, to)?,
+                    &options,
+                    upkeep::after_new_segment,
+                )?)
             }
         };
         writer.append(record)

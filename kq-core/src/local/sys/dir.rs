@@ -1,21 +1,17 @@
 //! An open folder. Everything is reached from its descriptor, so a rename cannot mislead, and all
 //! that is made in it takes the access of the store's own folder.
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{fs, io};
 
-use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, RenameFlags, Stat, Uid};
+use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, Stat, Uid};
 use rustix::io::Errno;
 
 use super::File;
+use super::draft::DRAFT;
 use crate::{Error, Result};
 
-/// Starts the name of whatever is being made. No topic's or group's folder can start so.
-const DRAFT: &str = "~draft-";
-/// Making something takes milliseconds, so the maker of a draft this old is dead.
-const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +22,7 @@ pub enum Open {
 
 #[derive(Debug)]
 pub struct Dir {
-    fd: OwnedFd,
+    pub(super) fd: OwnedFd,
     path: PathBuf,
     access: Access,
 }
@@ -75,7 +71,11 @@ impl Dir {
         &self.path
     }
 
-    fn failed<E: Into<io::Error>>(&self, verb: &str, name: &str) -> impl FnOnce(E) -> Error {
+    pub(super) fn failed<E: Into<io::Error>>(
+        &self,
+        verb: &str,
+        name: &str,
+    ) -> impl FnOnce(E) -> Error {
         move |cause| match name {
             "" => Error::io(verb, &self.path, cause),
             _ => Error::io(verb, &self.path.join(name), cause),
@@ -84,6 +84,12 @@ impl Dir {
 
     fn missing(&self, name: &str) -> Error {
         Error::damaged(&self.path, format!("{name} is missing"))
+    }
+
+    /// The permissions of the store's own folder.
+    #[cfg(feature = "cli")]
+    pub fn mode(&self) -> u32 {
+        self.access.mode
     }
 
     /// The magic number of the file system.
@@ -122,6 +128,13 @@ impl Dir {
         self.find_file(name, open)?.ok_or_else(|| self.missing(name))
     }
 
+    pub fn size_and_inode(&self, name: &str) -> Result<Option<(u64, u64)>> {
+        let stat = found(rustix::fs::statat(&self.fd, name, AtFlags::empty()));
+        Ok(stat
+            .map_err(self.failed("examine", name))?
+            .map(|stat| (stat.st_size as u64, stat.st_ino)))
+    }
+
     /// Whether `name` still leads to `dir`.
     pub fn leads_to(&self, name: &str, dir: &Self) -> Result<bool> {
         let named = found(rustix::fs::statat(&self.fd, name, AtFlags::empty()));
@@ -137,7 +150,7 @@ impl Dir {
         Ok(names)
     }
 
-    fn list_all(&self) -> Result<Vec<String>> {
+    pub(super) fn list_all(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for entry in rustix::fs::Dir::read_from(&self.fd).map_err(self.failed("list", ""))? {
             let entry = entry.map_err(self.failed("list", ""))?;
@@ -194,60 +207,6 @@ impl Dir {
         let dir = self.dir(name)?;
         self.access.apply(&dir.fd, self.access.mode).map_err(self.failed("create", name))?;
         Ok(dir)
-    }
-
-    /// Opens a folder, after making it if need be. The new name is not synced.
-    pub fn ensure_dir(&self, name: &str) -> Result<Self> {
-        if let Some(dir) = self.find_dir(name)? {
-            return Ok(dir);
-        }
-        self.publish(name, |draft| self.create_dir(draft).map(drop))?;
-        self.dir(name)
-    }
-
-    /// Makes a folder that appears whole or not at all. Returns false if the name was taken.
-    pub fn publish_dir(&self, name: &str, fill: impl FnOnce(&Self) -> Result<()>) -> Result<bool> {
-        self.sweep();
-        self.publish(name, |draft| {
-            let dir = self.create_dir(draft)?;
-            fill(&dir)?;
-            dir.sync()
-        })
-    }
-
-    /// Has `make` make something under a draft's name, and then gives it `name` unless that is
-    /// taken. So nobody sees it half made, or before it has its permissions.
-    pub fn publish(&self, name: &str, make: impl FnOnce(&str) -> Result<()>) -> Result<bool> {
-        let draft = format!("{DRAFT}{:016x}", fastrand::u64(..));
-        let published = make(&draft).and_then(|()| {
-            let flags = RenameFlags::NOREPLACE;
-            match rustix::fs::renameat_with(&self.fd, &draft, &self.fd, name, flags) {
-                Ok(()) => Ok(true),
-                Err(Errno::EXIST) => Ok(false),
-                Err(cause) => Err(self.failed("create", name)(cause)),
-            }
-        });
-        if !matches!(published, Ok(true)) {
-            self.discard(&draft);
-        }
-        published
-    }
-
-    /// Removes the drafts of makers that were killed.
-    pub fn sweep(&self) {
-        for name in self.list_all().iter().flatten().filter(|name| name.starts_with(DRAFT)) {
-            let made = fs::symlink_metadata(self.path.join(name)).and_then(|meta| meta.modified());
-            if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
-                self.discard(name);
-            }
-        }
-    }
-
-    /// A draft that stays does no harm, and a later sweep tries again.
-    fn discard(&self, draft: &str) {
-        if self.remove(draft).is_err() {
-            let _ = fs::remove_dir_all(self.path.join(draft));
-        }
     }
 
     /// Removes a file, if it is there.

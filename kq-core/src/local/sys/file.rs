@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 
 use crate::{Error, Result};
@@ -69,6 +70,11 @@ impl File {
             IoSlice::advance_slices(&mut pieces, written);
         }
         Ok(())
+    }
+
+    /// Makes the file this long, with blocks of its own.
+    pub fn allocate(&self, size: u64) -> Result<()> {
+        rustix::fs::fallocate(self, FallocateFlags::empty(), 0, size).map_err(self.failed("grow"))
     }
 
     pub fn truncate(&self, size: u64) -> Result<()> {

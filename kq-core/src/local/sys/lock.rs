@@ -2,6 +2,7 @@
 //!
 //! fs2 is called by its full name, since `std::fs::File` has methods of the same names.
 
+use std::cell::Cell;
 use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -41,16 +42,21 @@ impl File {
     }
 }
 
-/// A lock that is held briefly, and never while waiting for input or output.
+/// A lock that is never held while waiting for input or output.
 pub struct Lock {
     file: File,
+    showed_progress: Cell<Instant>,
     _no_suspend: NoSuspend,
 }
 
 impl Lock {
+    fn new(file: File, _no_suspend: NoSuspend) -> Self {
+        Self { file, showed_progress: Instant::now().into(), _no_suspend }
+    }
+
     pub fn try_take(dir: &Dir, name: &str) -> Result<Option<Self>> {
-        let (_no_suspend, file) = (NoSuspend::new(), dir.file(name, Open::Write)?);
-        Ok(file.try_lock()?.then(|| Self { file, _no_suspend }))
+        let (no_suspend, file) = (NoSuspend::new(), dir.file(name, Open::Write)?);
+        Ok(file.try_lock()?.then(|| Self::new(file, no_suspend)))
     }
 
     pub fn take(dir: &Dir, name: &str) -> Result<Self> {
@@ -66,9 +72,9 @@ impl Lock {
 
     /// Takes `name`, waiting for as long as the holder of the first held lock in `ahead` gets on.
     fn take_behind(dir: &Dir, name: &str, ahead: &[&str]) -> Result<Self> {
-        let (_no_suspend, file) = (NoSuspend::new(), dir.file(name, Open::Write)?);
+        let (no_suspend, file) = (NoSuspend::new(), dir.file(name, Open::Write)?);
         if file.try_lock()? {
-            return Ok(Self { file, _no_suspend });
+            return Ok(Self::new(file, no_suspend));
         }
         // flock has no time-out, so a thread waits. If we give up, it lets go as soon as it can.
         let (sender, receiver) = mpsc::channel();
@@ -87,7 +93,7 @@ impl Lock {
         let (mut seen, mut since) = (None, Instant::now());
         loop {
             match receiver.recv_timeout(LOOK_EVERY) {
-                Ok(file) => return Ok(Self { file: file?, _no_suspend }),
+                Ok(file) => return Ok(Self::new(file?, no_suspend)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(gone) => return Err(failed(io::Error::other(gone))),
             }
@@ -102,6 +108,10 @@ impl Lock {
 
     /// Tells those who wait that the holder is getting on.
     pub fn show_progress(&self) {
+        if self.showed_progress.get().elapsed() < LOOK_EVERY {
+            return;
+        }
+        self.showed_progress.set(Instant::now());
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         let _ = rustix::fs::futimens(
             &self.file,

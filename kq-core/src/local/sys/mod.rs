@@ -1,6 +1,7 @@
 //! Linux, in the store's terms: every system call, and all `unsafe` code. Errors name their path.
 
 mod dir;
+mod draft;
 mod file;
 mod lock;
 mod map;

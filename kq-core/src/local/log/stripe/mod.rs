@@ -6,12 +6,15 @@
 
 mod stage;
 
+use std::borrow::Cow;
+
 pub use self::stage::Stage;
 use crate::local::format::batch::{BatchHeader, MAX_RECORDS};
 use crate::local::format::builder::{BatchBuilder, PIECES};
+use crate::local::format::codec;
 use crate::local::format::columns::Columns;
 use crate::partitioner::{self, Route};
-use crate::{Header, NewRecord, PartitionId};
+use crate::{Compression, NewRecord, PartitionId};
 
 /// What is only known under the lock.
 #[derive(Clone, Copy)]
@@ -98,20 +101,22 @@ impl Stripe {
         self.bytes += record.size() + 2;
     }
 
-    /// Checksums the batches. No record may be pushed afterwards.
-    pub fn seal(&mut self) {
+    /// Compresses and checksums the batches. No record may be pushed afterwards.
+    pub fn seal(&mut self, compression: Compression) {
         let used = self.lanes.iter_mut().enumerate().filter(|(_, lane)| !lane.is_empty());
-        self.sealed.extend(used.map(|(index, lane)| (PartitionId::at(index), lane.seal())));
+        self.sealed
+            .extend(used.map(|(index, lane)| (PartitionId::at(index), lane.seal(compression))));
     }
 
     /// Makes each record's partition the one that it has under `dial`.
-    pub fn align(&mut self, dial: Dial) {
+    pub fn align(&mut self, dial: Dial, compression: Compression) {
         let (moving, shift) = match self.turns {
             0 => (self.stuck, dial.sticky.index()),
             turns => (turns, dial.cursor.index()),
         };
         if dial.partitions != self.lanes.len() || (shift > 0 && moving > 0 && moving < self.len()) {
             *self = self.split_again(dial);
+            self.seal(compression);
         } else if moving > 0 {
             self.shift = shift;
         }
@@ -120,8 +125,10 @@ impl Stripe {
     fn split_again(&self, dial: Dial) -> Self {
         let mut lanes: Vec<_> = self.lanes.iter().map(|_| None).collect();
         for (lane, header) in &self.sealed {
-            let body = self.lanes[lane.index()].body().concat();
-            lanes[lane.index()] = Columns::decode(header, &body).map(|columns| (columns, body, 0));
+            let stored = self.lanes[lane.index()].body().concat();
+            let body = codec::plain(header, &stored).map(Cow::into_owned);
+            lanes[lane.index()] =
+                body.and_then(|body| Some((Columns::decode(header, &body)?, body, 0)));
         }
         let mut stripe = Self::default();
         stripe.reset(dial.partitions);
@@ -130,18 +137,9 @@ impl Stripe {
             let Some((columns, body, index)) = &mut lanes[lane.index()] else {
                 unreachable!("a batch that was just built decodes");
             };
-            let headers: Vec<Header<'_>> = columns.headers(body, *index).collect();
-            let record = NewRecord {
-                key: columns.key(body, *index),
-                value: columns.value(body, *index),
-                headers: &headers,
-                timestamp: columns.time(*index),
-                partition: None,
-            };
-            stripe.push(&record, route);
+            columns.with_record(body, *index, |record| stripe.push(record, route));
             *index += 1;
         }
-        stripe.seal();
         stripe
     }
 
@@ -195,8 +193,8 @@ mod tests {
                     Route::Turn => { cursor += 1; PartitionId::at((cursor - 1) % partitions) }
                 });
             }
-            stripe.seal();
-            stripe.align(dial);
+            stripe.seal(Compression::None);
+            stripe.align(dial, Compression::None);
 
             prop_assert_eq!(&stripe.destinations().collect::<Vec<_>>(), &expected);
             let mut found = 0;

@@ -1,0 +1,35 @@
+//! The flag without which nothing is destroyed.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use kq_core::cli::{Failure, escape};
+
+#[derive(clap::Args)]
+pub struct Execute {
+    /// Do it; without this, only show what would be done, and exit 1
+    #[arg(long = "execute")]
+    pub is_given: bool,
+}
+
+impl Execute {
+    /// The end of a command that has shown what it does.
+    pub fn conclude(&self) -> Result<(), Failure> {
+        match self.is_given {
+            true => Ok(()),
+            false => Err(Failure::new("nothing was changed; add --execute to do this")),
+        }
+    }
+
+    /// Fails unless the flag is given, after printing "would `deed`".
+    pub fn allow(&self, deed: impl Display) -> Result<(), Failure> {
+        if !self.is_given {
+            print(format!("would {deed}"))?;
+        }
+        self.conclude()
+    }
+}
+
+pub fn print(line: impl Display) -> Result<(), Failure> {
+    Failure::of_printing(writeln!(io::stdout(), "{}", escape(&line.to_string())))
+}

@@ -1,0 +1,35 @@
+//! `kq-admin group delete`
+
+use kq_core::cli::Failure;
+use kq_core::{ErrorKind, GroupName, Store};
+
+use crate::execute::Execute;
+
+/// Delete a group, with all its commits
+///
+/// It is refused while the group has members. A later member starts as a new group does.
+#[derive(clap::Args)]
+pub struct Delete {
+    /// The group
+    name: GroupName,
+
+    #[command(flatten)]
+    execute: Execute,
+}
+
+impl Delete {
+    pub fn run(self, store: &Store) -> Result<(), Failure> {
+        let name = &self.name;
+        let mut topics: Vec<_> = match store.commits(name) {
+            Ok(commits) => commits.keys().map(|place| format!(" '{}'", place.topic)).collect(),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Err(error.into()),
+            // Deleting may be the only cure.
+            Err(_) => Vec::new(),
+        };
+        topics.dedup();
+        let within = if topics.is_empty() { "" } else { " in" };
+        self.execute
+            .allow(format!("delete group '{name}' and its commits{within}{}", topics.join(",")))?;
+        Ok(store.delete_group(name)?)
+    }
+}

@@ -1,0 +1,49 @@
+//! `kq-admin repair`
+
+use kq_core::TopicName;
+use kq_core::cli::{Failure, Progress};
+
+use super::{Job, describe};
+use crate::execute::{Execute, print};
+
+/// Set a topic's damaged bytes aside, and keep every sound record
+///
+/// Sound records keep their offsets. The damaged bytes go to a file in the topic's folder, and a
+/// consumer that comes to their offsets is told what it missed. A backup may still have those
+/// records, until it is next run.
+#[derive(clap::Args)]
+pub struct Repair {
+    /// The topic
+    topic: TopicName,
+
+    #[command(flatten)]
+    execute: Execute,
+}
+
+impl Repair {
+    pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
+        let (topic, work) = (&self.topic, job.work(Some(std::slice::from_ref(&self.topic))));
+        let (verb, found) = match self.execute.is_given {
+            true => ("cut out", work.repair(topic)),
+            false => (
+                "would cut out",
+                work.verify(topic).map(|all| all.into_iter().map(|it| (it, None)).collect()),
+            ),
+        };
+        let found = match found {
+            Ok(found) => found,
+            Err(error) => return job.conclude(vec![error.to_string()]),
+        };
+        Progress::aside(|| {
+            if found.is_empty() {
+                print(format!("topic '{topic}' has no damage"))?;
+            }
+            found.iter().try_for_each(|(damage, copy)| {
+                let copy =
+                    copy.as_ref().map(|path| format!("; the bytes are in {}", path.display()));
+                print(format!("{verb} {}{}", describe(topic, damage), copy.unwrap_or_default()))
+            })
+        })?;
+        self.execute.conclude()
+    }
+}

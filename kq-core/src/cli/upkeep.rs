@@ -1,0 +1,50 @@
+//! What `kq-admin` does to a folder's files, beyond the API.
+
+use std::path::{Path, PathBuf};
+
+use super::{Progress, Stop};
+use crate::local::group;
+pub use crate::local::upkeep::verify::Damage;
+use crate::local::upkeep::{self, Upkeep};
+use crate::{Error, ErrorKind, Offset, Result, Store, TopicName};
+
+/// Long work on a store. It counts its bytes on a progress bar, and ends early after a signal.
+pub struct Work<'a> {
+    pub store: &'a Store,
+    pub progress: Progress,
+    pub stop: Stop,
+}
+
+impl Work<'_> {
+    fn meter(&self, bytes: u64) -> Result<()> {
+        self.progress.add(bytes as usize);
+        match self.stop.is_requested() {
+            true => Err(Error::new(ErrorKind::Io, "stopped by a signal")),
+            false => Ok(()),
+        }
+    }
+
+    pub fn prune(&self, topic: &TopicName) -> Result<()> {
+        Upkeep::take(&self.store.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).prune()
+    }
+
+    pub fn verify(&self, topic: &TopicName) -> Result<Vec<Damage>> {
+        upkeep::verify::verify(&self.store.open_topic(topic)?, &|bytes| self.meter(bytes))
+    }
+
+    /// Returns what was cut out, each with the file that now holds its bytes, if it had any.
+    pub fn repair(&self, topic: &TopicName) -> Result<Vec<(Damage, Option<PathBuf>)>> {
+        Upkeep::take(&self.store.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).repair()
+    }
+
+    /// Returns where it has moved the topics that the store no longer has.
+    pub fn backup(&self, to: &Path) -> Result<Vec<PathBuf>> {
+        upkeep::backup::backup(&self.store.root()?, to, &|bytes| self.meter(bytes))
+    }
+}
+
+/// For each partition, the offset below which every group has handled all, unless no group has joined
+/// the topic. Whoever deletes by the answer `must_last`.
+pub fn consumed(store: &Store, topic: &TopicName, must_last: bool) -> Result<Option<Vec<Offset>>> {
+    group::consumed(&store.open_topic(topic)?, must_last)
+}

@@ -1,0 +1,53 @@
+//! A batch's body, compressed: its plain size, then one LZ4 block or one Zstandard frame.
+
+use std::borrow::Cow;
+
+use super::batch::{BatchHeader, flag};
+use super::wire::{Reader, put_varint};
+use crate::Compression;
+
+/// No stripe is larger: the largest record, and a few megabytes before it.
+const MAX_PLAIN: u64 = (1 << 30) + (64 << 20);
+
+/// Returns the flag that says how, and the bytes, unless that would save nothing.
+pub fn compress(how: Compression, pieces: &[&[u8]]) -> Option<(u32, Vec<u8>)> {
+    let (flag, squeezed) = match how {
+        Compression::None => return None,
+        Compression::Lz4 => (flag::LZ4, lz4_flex::block::compress(&pieces.concat())),
+        Compression::Zstd => (flag::ZSTD, zstd::bulk::compress(&pieces.concat(), 0).ok()?),
+    };
+    let (size, mut body) = (pieces.iter().map(|piece| piece.len()).sum::<usize>(), Vec::new());
+    put_varint(&mut body, size as u64);
+    body.extend(squeezed);
+    (body.len() < size).then_some((flag, body))
+}
+
+/// A batch's columns, however it is stored.
+pub fn plain<'a>(header: &BatchHeader, stored: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+    if header.flags & (flag::LZ4 | flag::ZSTD) == 0 {
+        return Some(stored.into());
+    }
+    let mut bytes = Reader(stored);
+    let size = bytes.varint().filter(|&size| size <= MAX_PLAIN)? as usize;
+    let plain = match header.flags & flag::LZ4 {
+        0 => zstd::bulk::decompress(bytes.0, size).ok()?,
+        _ => lz4_flex::block::decompress(bytes.0, size).ok()?,
+    };
+    (plain.len() == size).then_some(plain.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_shrinks_comes_back_and_what_does_not_is_left_plain() {
+        for how in [Compression::Lz4, Compression::Zstd] {
+            let (flags, stored) = compress(how, &[&[1; 500], &[2; 500]]).unwrap();
+            let header = BatchHeader { flags, ..BatchHeader::default() };
+            assert_eq!(plain(&header, &stored).unwrap(), [[1; 500], [2; 500]].concat());
+            assert_eq!(plain(&header, &stored[..stored.len() - 1]), None);
+            assert_eq!(compress(how, &[b"tea"]), None);
+        }
+    }
+}

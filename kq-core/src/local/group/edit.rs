@@ -1,0 +1,105 @@
+//! Changing a group from outside: moving its commits and deleting it, while it has no members.
+
+use std::collections::BTreeMap;
+
+use super::folder::{GROUPS, folder_name};
+use super::roster::{Check, Roster};
+use super::share::OFFSETS;
+use super::{Group, commits};
+use crate::commit::Commit;
+use crate::local::Root;
+use crate::local::format::head::Extent;
+use crate::local::format::manifest::TopicId;
+use crate::local::format::offsets::Offsets;
+use crate::local::log::Topic;
+use crate::local::register::Register;
+use crate::local::sys::{Lock, Open};
+use crate::{Error, ErrorKind, Offset, PartitionId, Result, TopicName, TopicPartition};
+
+impl Group {
+    /// The commit of each partition of the topics that the group has joined, even one that is ahead
+    /// of its log.
+    pub fn commits(&self, root: &Root) -> Result<BTreeMap<TopicPartition, Offset>> {
+        let mut all = BTreeMap::new();
+        for id in self.topic_ids()? {
+            let Some(register) = self.register(id, Open::Read)? else { continue };
+            let offsets = commits::read(root, &register, Topic::newest_head)?;
+            let topic = Topic::find(root, &offsets.topic)?;
+            if let Some(topic) = topic.filter(|topic| topic.id == id && !offsets.commits.is_empty())
+            {
+                for (partition, _) in topic.newest_head()?.each() {
+                    all.insert(
+                        TopicPartition::new(&topic.name, partition),
+                        offsets.commit(partition).next(),
+                    );
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// Has `change` alter the commits of some of a topic's partitions.
+    pub fn edit(
+        &self,
+        root: &Root,
+        name: &TopicName,
+        partitions: &[PartitionId],
+        change: impl Fn(PartitionId, &Extent, &mut Commit) -> Result<()>,
+    ) -> Result<()> {
+        let topic = Topic::open(root, name)?;
+        let register = self.register(topic.id, Open::Write)?.ok_or_else(|| {
+            let message = format!("group '{}' has never read topic '{name}'", self.name);
+            Error::new(ErrorKind::NotFound, message)
+        })?;
+        let head = commits::settled(&topic)?;
+        let (lock, mut offsets) = self.lock_with_all_commits(root, &register)?;
+        // With no token, the checkpoints that were folded in count no more.
+        offsets.outputs.clear();
+        for &partition in partitions {
+            topic.check_partition(partition, head.partitions.len())?;
+            change(partition, &head.partitions[partition.index()], offsets.commit_mut(partition))?;
+        }
+        root.even_if_full(|| register.edit(&lock)?.save(&register, offsets.encode()))
+    }
+
+    /// An output's head cannot be settled under the group's lock, so it is settled before, and the
+    /// lock is kept if nothing has been committed since.
+    fn lock_with_all_commits(&self, root: &Root, register: &Register) -> Result<(Lock, Offsets)> {
+        loop {
+            let settled = commits::read(root, register, commits::settled)?;
+            let lock = self.lock_while_empty()?;
+            if commits::read(root, register, Topic::newest_head)? == settled {
+                return Ok((lock, settled));
+            }
+        }
+    }
+
+    pub(super) fn lock_while_empty(&self) -> Result<Lock> {
+        let (lock, mut roster) = (self.lock()?, Roster::open(self)?);
+        roster.refresh(Check::All)?;
+        let Some(card) = roster.members.values().next() else { return Ok(lock) };
+        let (name, pid) = (&self.name, card.pid);
+        let members = match roster.members.len() {
+            1 => format!("a live member, process {pid}; stop it"),
+            count => format!("{count} live members, the oldest process {pid}; stop them"),
+        };
+        Err(Error::new(ErrorKind::Busy, format!("group '{name}' has {members} first")))
+    }
+
+    pub fn delete(self, root: &Root) -> Result<()> {
+        let _lock = match self.lock_while_empty() {
+            // Nobody can have joined it, and deleting may be the only cure.
+            Err(error) if error.kind() == ErrorKind::Damaged => None,
+            lock => Some(lock?),
+        };
+        let groups = root.dir().dir(GROUPS)?;
+        root.even_if_full(|| groups.take_away(&folder_name(&self.name)))?.discard()
+    }
+
+    pub(super) fn register(&self, id: TopicId, open: Open) -> Result<Option<Register>> {
+        self.dir
+            .find_dir(&id.to_string())?
+            .map(|dir| Register::open(&dir, OFFSETS, open))
+            .transpose()
+    }
+}

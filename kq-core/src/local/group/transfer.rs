@@ -1,0 +1,38 @@
+//! A group's registers, out of one store and into its backup.
+
+use super::Group;
+use super::share::{self, OFFSETS};
+use crate::local::Root;
+use crate::local::format::manifest::TopicId;
+use crate::local::format::offsets::Offsets;
+use crate::local::register::Register;
+use crate::local::sys::Open;
+use crate::{GroupName, Result};
+
+pub fn registers(root: &Root, name: &GroupName) -> Result<Vec<(TopicId, Offsets)>> {
+    let (group, mut all) = (Group::open(root, name)?, Vec::new());
+    for id in group.topic_ids()? {
+        if let Some(register) = group.register(id, Open::Read)? {
+            all.push((id, register.decode(register.read()?.newest(), Offsets::decode)?));
+        }
+    }
+    Ok(all)
+}
+
+/// Makes a group that has no members have these offsets, and no others.
+pub fn overwrite(root: &Root, name: &GroupName, all: &[(TopicId, Offsets)]) -> Result<()> {
+    let group = Group::open_or_create(root, name)?;
+    let lock = group.lock_while_empty()?;
+    for (id, offsets) in all {
+        let dir = share::open_or_create(&group, *id, &offsets.topic)?;
+        let (register, value) = (Register::open(&dir, OFFSETS, Open::Write)?, offsets.encode());
+        let mut edit = register.edit(&lock)?;
+        if edit.newest().value != value {
+            dir.sync_upwards()?;
+            edit.save(&register, value)?;
+        }
+    }
+    let mut stale =
+        group.topic_ids()?.into_iter().filter(|id| all.iter().all(|(kept, _)| kept != id));
+    stale.try_for_each(|id| group.dir.take_away(&id.to_string())?.discard())
+}

@@ -1,0 +1,117 @@
+//! Names that come and go in one step. What is being made or removed has a draft's name meanwhile,
+//! so nobody sees half of it, or sees it before it has its permissions.
+
+use std::time::Duration;
+use std::{fs, io};
+
+use rustix::fs::RenameFlags;
+use rustix::io::Errno;
+
+use super::Dir;
+use crate::Result;
+
+/// No topic's or group's folder can start so.
+pub(super) const DRAFT: &str = "~draft-";
+/// Making something takes milliseconds, so the maker of a draft this old is dead.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// A folder that has lost its name, and still takes up space.
+#[must_use]
+pub struct Taken {
+    parent: Dir,
+    draft: String,
+}
+
+impl Taken {
+    pub fn discard(self) -> Result<()> {
+        self.parent.discard(&self.draft).map_err(self.parent.failed("remove", &self.draft))
+    }
+}
+
+fn draft_name() -> String {
+    format!("{DRAFT}{:016x}", fastrand::u64(..))
+}
+
+impl Dir {
+    /// Opens a folder, after making it if need be. The new name is not synced.
+    pub fn ensure_dir(&self, name: &str) -> Result<Self> {
+        if let Some(dir) = self.find_dir(name)? {
+            return Ok(dir);
+        }
+        self.publish(name, |draft| self.create_dir(draft).map(drop))?;
+        self.dir(name)
+    }
+
+    /// Makes a folder that appears whole or not at all. Returns false if the name was taken.
+    pub fn publish_dir(&self, name: &str, fill: impl FnOnce(&Self) -> Result<()>) -> Result<bool> {
+        self.sweep();
+        self.publish(name, |draft| {
+            let dir = self.create_dir(draft)?;
+            fill(&dir)?;
+            dir.sync()
+        })
+    }
+
+    /// Has `make` make something under a draft's name, and then gives it `name` unless that is taken.
+    pub fn publish(&self, name: &str, make: impl FnOnce(&str) -> Result<()>) -> Result<bool> {
+        let draft = draft_name();
+        let published = make(&draft).and_then(|()| {
+            let flags = RenameFlags::NOREPLACE;
+            match rustix::fs::renameat_with(&self.fd, &draft, &self.fd, name, flags) {
+                Ok(()) => Ok(true),
+                Err(Errno::EXIST) => Ok(false),
+                Err(cause) => Err(self.failed("create", name)(cause)),
+            }
+        });
+        if !matches!(published, Ok(true)) {
+            // A draft that stays does no harm, and a later sweep tries again.
+            let _ = self.discard(&draft);
+        }
+        published
+    }
+
+    /// Gives a file new bytes, all at once and durably.
+    pub fn overwrite(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let draft = draft_name();
+        let replaced = self.create_synced(&draft, bytes).and_then(|()| self.replace(&draft, name));
+        replaced.inspect_err(|_| drop(self.discard(&draft)))?;
+        self.sync()
+    }
+
+    /// Renames a file over another.
+    pub fn replace(&self, from: &str, to: &str) -> Result<()> {
+        rustix::fs::renameat(&self.fd, from, &self.fd, to).map_err(self.failed("replace", to))
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn move_to(&self, name: &str, to: &Self) -> Result<()> {
+        let moved = rustix::fs::renameat_with(&self.fd, name, &to.fd, name, RenameFlags::NOREPLACE);
+        moved.map_err(self.failed("move", name))
+    }
+
+    /// Takes a folder's name away, durably.
+    pub fn take_away(&self, name: &str) -> Result<Taken> {
+        let (parent, draft) = (self.dir(".")?, draft_name());
+        rustix::fs::renameat(&self.fd, name, &self.fd, &draft)
+            .map_err(self.failed("remove", name))?;
+        self.sync().map(|()| Taken { parent, draft })
+    }
+
+    /// Removes the drafts of processes that were killed.
+    pub fn sweep(&self) {
+        for name in self.list_all().iter().flatten().filter(|name| name.starts_with(DRAFT)) {
+            let made =
+                fs::symlink_metadata(self.path().join(name)).and_then(|meta| meta.modified());
+            if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)) {
+                let _ = self.discard(name);
+            }
+        }
+    }
+
+    fn discard(&self, draft: &str) -> io::Result<()> {
+        match self.remove(draft).or_else(|_| fs::remove_dir_all(self.path().join(draft))) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Copying a live store into another, which is a store too.
+//!
+//! A `snapshot` fixes what is to be copied. The long part, in which each topic's `copy` gets its new
+//! bytes, changes nothing that the backup's own heads show. So one that is cut short there is still
+//! the last backup. Then files, heads and commits are put in place, in that order.
+
+mod copy;
+mod snapshot;
+
+use std::path::{Path, PathBuf};
+
+use self::copy::Copy;
+use self::snapshot::Snapshot;
+use super::Meter;
+use crate::local::Root;
+use crate::local::group::{self, GROUPS, Group};
+use crate::local::log::{TOPICS, Topic};
+use crate::local::sys::{Lock, Open};
+use crate::{Error, Result, units};
+
+const LOCK: &str = "backup.lock";
+const REMOVED: &str = "removed";
+
+/// Returns where it has moved the topics that the store no longer has.
+pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> {
+    let backup = open(root, to)?;
+    let lock = Lock::take(backup.dir(), LOCK)?;
+    let held = Topic::names(&backup)?.into_iter().map(|name| Topic::open(&backup, &name));
+    let held = held.collect::<Result<Vec<_>>>()?;
+    let _upkeep = held.iter().map(Topic::maintenance_lock).collect::<Result<Vec<_>>>()?;
+    let snapshot = Snapshot::take(root)?;
+    held.iter().try_for_each(|topic| copy::check_is_a_copy(topic, &snapshot))?;
+
+    let mut removed = Vec::new();
+    for topic in held.iter().filter(|topic| snapshot.topic(topic.id).is_none()) {
+        removed.push(set_aside(&backup, TOPICS, topic.name.as_str())?);
+    }
+    let targets = snapshot.topics.iter().map(|source| copy::target(&backup, &source.topic));
+    let targets = targets.collect::<Result<Vec<_>>>()?;
+    let tick = |bytes| {
+        snapshot.show_progress();
+        lock.show_progress();
+        meter(bytes)
+    };
+    let copies =
+        snapshot.topics.iter().zip(&targets).map(|(from, to)| Copy::prepare(from, to, &tick));
+    for copy in copies.collect::<Result<Vec<_>>>()? {
+        copy.install()?;
+    }
+
+    for name in Group::names(&backup)? {
+        if snapshot.groups.iter().all(|(group, _)| *group != name) {
+            set_aside(&backup, GROUPS, &group::folder_name(&name))?;
+        }
+    }
+    for (name, offsets) in &snapshot.groups {
+        group::overwrite(&backup, name, offsets)?;
+    }
+    Ok(removed)
+}
+
+fn open(root: &Root, to: &Path) -> Result<Root> {
+    // The nearest folder that exists says where `to` really is.
+    let real = |path: &Path| path.ancestors().find_map(|path| path.canonicalize().ok());
+    let to = &std::path::absolute(to).map_err(|cause| Error::io("find", to, cause))?;
+    if real(to).zip(real(root.dir().path())).is_some_and(|(to, store)| to.starts_with(store)) {
+        let to = to.display();
+        return Err(Error::invalid(format!("{to} is within the store; back it up somewhere else")));
+    }
+    let backup = Root::create_like(to, root)?;
+    if backup.dir().find_file(LOCK, Open::Write)?.is_none() {
+        backup.dir().publish(LOCK, |draft| backup.dir().create_lock(draft))?;
+    }
+    Ok(backup)
+}
+
+/// A backup destroys no topic, since it may be wanted just because that was deleted.
+fn set_aside(backup: &Root, folder: &str, name: &str) -> Result<PathBuf> {
+    let removed = backup.dir().ensure_dir(REMOVED)?.ensure_dir(&units::now().to_string())?;
+    let (from, to) = (backup.dir().dir(folder)?, removed.ensure_dir(folder)?);
+    from.move_to(name, &to)?;
+    to.sync_upwards()?;
+    from.sync()?;
+    Ok(to.path().join(name))
+}

@@ -1,0 +1,192 @@
+//! Compaction: of each key in a partition only the last record stays, at its offset and in its place
+//! in the written order. Records without a key all stay.
+//!
+//! Tombstones go in a second step, and only those that every group has passed. A group that joins
+//! too late to be asked can no longer meet the values that they delete.
+
+mod merge;
+mod sieve;
+
+use std::ops::Range;
+
+use self::merge::Remnant;
+use self::sieve::Sieve;
+use super::Upkeep;
+use super::draft::Draft;
+use super::scan::{Scan, Sound};
+use super::shelf::{self, Segment};
+use crate::local::format::builder::BatchBuilder;
+use crate::local::format::head::Extent;
+use crate::local::group;
+use crate::{Offset, PartitionId, Result};
+
+/// 96 MiB of entries.
+const SIEVE_CAPACITY: usize = 6 << 20;
+
+/// What a pass through a segment has found.
+#[derive(Default)]
+struct Facts {
+    /// The numbers that the sieve knows its records by.
+    numbers: Range<u64>,
+    times: Option<(i64, i64)>,
+    first_tombstone: Option<Offset>,
+    has_excess: bool,
+}
+
+impl Upkeep<'_> {
+    /// A damaged partition is left as it is, and keeps no other from its turn.
+    pub(super) fn compact(&self) -> Result<()> {
+        let (head, mut result) = (self.roll(|_, _| true)?, Ok(()));
+        for (partition, extent) in head.each() {
+            result = result.and(self.compact_partition(partition, extent));
+            self.tick(0)?;
+        }
+        result
+    }
+
+    fn compact_partition(&self, partition: PartitionId, extent: &Extent) -> Result<()> {
+        Draft::sweep(self.topic, partition)?;
+        let mut segments = shelf::list(self.topic, partition, extent)?;
+        segments.retain(|segment| segment.end > extent.start);
+        let mut sieve = Sieve::new(SIEVE_CAPACITY);
+        let facts = loop {
+            let facts = self.show_keys(&segments, extent.start, &mut sieve)?;
+            if !sieve.end_pass() {
+                break facts;
+            }
+        };
+
+        let dead =
+            |facts: &Facts| facts.numbers.clone().filter(|&n| sieve.is_dead(n)).count() as u64;
+        let remnant = |(segment, facts): (&Segment, &Facts)| {
+            let share =
+                1.0 - dead(facts) as f64 / (facts.numbers.end - facts.numbers.start).max(1) as f64;
+            Remnant {
+                size: (segment.size as f64 * share) as u64,
+                times: facts.times.unwrap_or_default(),
+            }
+        };
+        let remnants: Vec<_> = segments.iter().zip(&facts).map(remnant).collect();
+        let size = self.settings.segment_limit(self.head()?.partitions.len());
+        let (mut has_changed, mut with_tombstones) = (false, Vec::new());
+        for run in merge::runs(&remnants, size, self.settings.segment_age()) {
+            let (segments, facts) = (&segments[run.clone()], &facts[run]);
+            if segments.len() > 1 || facts[0].has_excess || dead(&facts[0]) > 0 {
+                let mut numbers = facts[0].numbers.start..;
+                self.rewrite(segments, |_, _| numbers.next().is_some_and(|n| !sieve.is_dead(n)))?;
+                has_changed = true;
+            }
+            let merged = Segment { end: segments[segments.len() - 1].end, ..segments[0] };
+            with_tombstones
+                .extend(facts.iter().find_map(|f| f.first_tombstone).map(|at| (merged, at)));
+        }
+        has_changed |= self.drop_tombstones(partition, &with_tombstones)?;
+        let holes = extent
+            .end
+            .since(extent.start)
+            .saturating_sub(facts.last().map_or(0, |f| f.numbers.end));
+        if has_changed || holes != extent.holes { self.recount(partition) } else { Ok(()) }
+    }
+
+    fn show_keys(
+        &self,
+        segments: &[Segment],
+        start: Offset,
+        sieve: &mut Sieve,
+    ) -> Result<Vec<Facts>> {
+        let (mut all, mut number) = (Vec::new(), 0);
+        for segment in segments {
+            let (mut scan, mut facts, first) =
+                (Scan::open(self.topic, segment)?, Facts::default(), number);
+            while let Some(sound) = scan.next_sound()? {
+                for (index, offset) in sound.offsets() {
+                    match sound.columns.key(sound.body(), index) {
+                        _ if offset < start => sieve.kill(number),
+                        Some(key) => sieve.show(number, key),
+                        None => {}
+                    }
+                    if facts.first_tombstone.is_none() && is_tombstone(&sound, index) {
+                        facts.first_tombstone = Some(offset);
+                    }
+                    number += 1;
+                }
+                let time = sound.header.append_time;
+                facts.times.get_or_insert((time, time)).1 = time;
+                self.tick(sound.header.size())?;
+            }
+            all.push(Facts { numbers: first..number, has_excess: scan.has_excess, ..facts });
+        }
+        Ok(all)
+    }
+
+    /// Each segment comes with its first tombstone. Says whether any was rewritten.
+    fn drop_tombstones(
+        &self,
+        partition: PartitionId,
+        segments: &[(Segment, Offset)],
+    ) -> Result<bool> {
+        if segments.is_empty() {
+            return Ok(false);
+        }
+        let passed = match group::consumed(self.topic, true)? {
+            Some(consumed) => consumed.get(partition.index()).copied().unwrap_or_default(),
+            None => Offset(u64::MAX),
+        };
+        for (segment, _) in segments.iter().filter(|(_, first)| *first < passed) {
+            self.rewrite(&[*segment], |sound, (index, offset)| {
+                offset >= passed || !is_tombstone(sound, index)
+            })?;
+        }
+        Ok(segments[0].1 < passed)
+    }
+
+    /// Makes one segment of these, with the records that `keeps` holds for.
+    fn rewrite(
+        &self,
+        segments: &[Segment],
+        mut keeps: impl FnMut(&Sound, (usize, Offset)) -> bool,
+    ) -> Result<()> {
+        let (mut draft, mut builder) =
+            (Draft::create(self.topic, segments[0].id)?, BatchBuilder::default());
+        for segment in segments {
+            let mut scan = Scan::open(self.topic, segment)?;
+            while let Some(sound) = scan.next_sound()? {
+                let (old, columns) = (&sound.header, &sound.columns);
+                let kept: Vec<_> =
+                    sound.offsets().filter(|&record| keeps(&sound, record)).collect();
+                if kept.is_empty() {
+                    draft.hole(old.offsets(), old)?;
+                } else if kept.len() == old.count as usize {
+                    draft.batch(old, &[&sound.stored])?;
+                } else {
+                    builder.clear();
+                    for &(index, _) in &kept {
+                        let place = columns.places()[index].into();
+                        columns
+                            .with_record(sound.body(), index, |record| builder.push(record, place));
+                    }
+                    builder.spread(kept.iter().map(|&(index, _)| columns.offset(index)));
+                    let mut header = builder.seal(self.settings.compression);
+                    header.span = old.span;
+                    header.stamp(old.base, old.stripe, old.append_time);
+                    draft.batch(&header, &builder.body())?;
+                }
+                self.tick(0)?;
+            }
+            // Until the next segment's file is gone, its name must be the start of a batch.
+            draft.end_hole()?;
+        }
+        draft.install()?;
+        // One by one and oldest first, so that whichever a crash leaves still lead on to the end.
+        for segment in &segments[1..] {
+            shelf::remove(self.topic, segment.id)?;
+            self.topic.dir.dir(&segment.id.partition.to_string())?.sync()?;
+        }
+        Ok(())
+    }
+}
+
+fn is_tombstone(sound: &Sound, index: usize) -> bool {
+    let (columns, body) = (&sound.columns, sound.body());
+    columns.value(body, index).is_none() && columns.key(body, index).is_some()
+}

@@ -1,0 +1,24 @@
+//! Deleting a topic, with the groups' offsets for it.
+
+use crate::local::log::{TOPICS, Topic};
+use crate::local::{Root, group};
+use crate::{ErrorKind, Result, TopicName};
+
+pub fn delete_topic(root: &Root, name: &TopicName) -> Result<()> {
+    let is_damage = |kind| matches!(kind, ErrorKind::Damaged | ErrorKind::Invalid);
+    let take_away = || root.dir().dir(TOPICS)?.take_away(name.as_str());
+    let taken = Topic::open(root, name).and_then(|topic| {
+        let (_upkeep, lock) = (topic.maintenance_lock()?, topic.lock()?);
+        // With the lock held, no transform can add to its checkpoint between this and the rename.
+        group::forget_output(&topic, &topic.settled_head(&lock)?)?;
+        root.even_if_full(take_away)
+    });
+    let taken = match taken {
+        // Nobody can be using it, and deleting may be the only cure.
+        Err(error) if is_damage(error.kind()) => take_away(),
+        taken => taken,
+    };
+    taken?.discard()?;
+    root.take_on_ballast();
+    group::forget_topic(root, name)
+}

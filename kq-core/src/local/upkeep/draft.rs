@@ -1,0 +1,140 @@
+//! A segment that is being written anew, beside the one that it will replace.
+
+use std::ops::Range;
+
+use crate::local::format::batch::{BatchHeader, flag};
+use crate::local::format::index::IndexEntry;
+use crate::local::log::{SegmentId, Topic, index};
+use crate::local::sys::File;
+use crate::offset::Position;
+use crate::{Offset, PartitionId, Result};
+
+const BUFFER: usize = 1 << 20;
+const SUFFIX: &str = ".new";
+
+/// Dropped before it is installed, it removes its file.
+pub struct Draft<'a> {
+    topic: &'a Topic,
+    id: SegmentId,
+    /// Closed once it is synced, since a backup has many waiting.
+    file: Option<File>,
+    written: Position,
+    buffer: Vec<u8>,
+    /// An empty batch, which grows until a record comes.
+    hole: Option<BatchHeader>,
+    index: Vec<IndexEntry>,
+    /// Whether it is the segment's own file, being added to.
+    is_in_place: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub fn create(topic: &'a Topic, id: SegmentId) -> Result<Self> {
+        topic.dir.ensure_dir(&id.partition.to_string())?;
+        Ok(Self::of(topic, id, topic.dir.create(&(id.log() + SUFFIX))?, Position(0)))
+    }
+
+    /// Adds to the active segment of a topic that no producer uses, past its published `length`.
+    #[cfg(feature = "cli")]
+    pub fn extend(topic: &'a Topic, id: SegmentId, length: Position) -> Result<Self> {
+        let file = topic.dir.file(&id.log(), crate::local::sys::Open::Write)?;
+        file.truncate(length.0)?;
+        Ok(Self::of(topic, id, file, length))
+    }
+
+    fn of(topic: &'a Topic, id: SegmentId, file: File, written: Position) -> Self {
+        let (buffer, hole, index) = Default::default();
+        Self {
+            topic,
+            id,
+            file: Some(file),
+            written,
+            buffer,
+            hole,
+            index,
+            is_in_place: written.0 > 0,
+        }
+    }
+
+    /// Removes the drafts that were cut short. The caller holds the maintenance lock.
+    pub fn sweep(topic: &Topic, partition: PartitionId) -> Result<()> {
+        let Some(dir) = topic.dir.find_dir(&partition.to_string())? else { return Ok(()) };
+        dir.list()?
+            .iter()
+            .filter(|name| name.ends_with(SUFFIX))
+            .try_for_each(|name| dir.remove(name))
+    }
+
+    pub fn batch(&mut self, header: &BatchHeader, body: &[&[u8]]) -> Result<()> {
+        self.end_hole()?;
+        let position = self.written + self.buffer.len() as u64;
+        let entry = IndexEntry { offset: header.base, position, append_time: header.append_time };
+        self.index.extend(Some(entry).filter(|entry| entry.is_due(header.size())));
+        self.buffer.extend(header.encode(self.topic.seed(self.id.partition)));
+        body.iter().for_each(|piece| self.buffer.extend_from_slice(piece));
+        if self.buffer.len() >= BUFFER { self.write() } else { Ok(()) }
+    }
+
+    /// Covers offsets that have no record. `like` gives its place in the order, and whether they
+    /// were lost.
+    pub fn hole(&mut self, mut offsets: Range<Offset>, like: &BatchHeader) -> Result<()> {
+        let flags = like.flags & flag::LOST;
+        while !offsets.is_empty() {
+            if self.hole.is_some_and(|hole| hole.flags != flags || hole.span == u32::MAX) {
+                self.end_hole()?;
+            }
+            let hole = self.hole.get_or_insert_with(|| {
+                let mut hole = BatchHeader { flags, ..BatchHeader::default() };
+                hole.stamp(offsets.start, like.stripe, like.append_time);
+                hole
+            });
+            let count = offsets.end.since(offsets.start).min((u32::MAX - hole.span).into());
+            hole.span += count as u32;
+            offsets.start += count;
+        }
+        Ok(())
+    }
+
+    /// Makes the next offset the start of a batch.
+    pub fn end_hole(&mut self) -> Result<()> {
+        self.hole.take().map_or(Ok(()), |hole| self.batch(&hole, &[]))
+    }
+
+    fn write(&mut self) -> Result<()> {
+        if let Some(file) = &self.file {
+            file.write_at(self.written.0, &self.buffer)?;
+            file.start_write_back(self.written.0, self.buffer.len() as u64);
+        }
+        self.written += self.buffer.len() as u64;
+        self.buffer.clear();
+        Ok(())
+    }
+
+    /// Ends the writing, and makes the bytes durable.
+    pub fn sync(&mut self) -> Result<()> {
+        self.end_hole()?;
+        self.write()?;
+        self.buffer = Vec::new();
+        self.file.take().map_or(Ok(()), |file| file.sync())
+    }
+
+    /// Puts it in the segment's place, through a power cut. Readers of the old file keep that.
+    pub fn install(mut self) -> Result<()> {
+        self.sync()?;
+        let (dir, id) = (&self.topic.dir, self.id);
+        if !self.is_in_place {
+            dir.remove(&id.index())?;
+            dir.replace(&(id.log() + SUFFIX), &id.log())?;
+            dir.dir(&id.partition.to_string())?.sync()?;
+        }
+        // A missing entry only makes a seek scan further.
+        let _ = index::extend(self.topic, id, &self.index);
+        Ok(())
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        // If this fails, a sweep does it.
+        let _ = self.topic.dir.remove(&(self.id.log() + SUFFIX));
+    }
+}

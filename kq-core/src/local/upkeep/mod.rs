@@ -1,0 +1,107 @@
+//! All that takes records out of a topic, or goes through all of them: retention, compaction,
+//! checking, repair, backup and deletion. It runs beside live producers and consumers.
+//!
+//! These would undo one another, so each is a method of the topic's maintenance lock. That is taken
+//! before the append lock, and the append lock before a group's. Published bytes are never changed:
+//! a segment is sealed, written anew as a `draft`, and renamed over.
+
+#[cfg(feature = "cli")]
+pub mod backup;
+mod compact;
+mod delete;
+mod draft;
+mod prune;
+#[cfg(feature = "cli")]
+mod repair;
+mod retention;
+mod scan;
+mod settings;
+mod shelf;
+#[cfg(feature = "cli")]
+pub mod verify;
+
+pub use delete::delete_topic;
+pub use prune::after_new_segment;
+
+use super::format::head::{Extent, Head};
+use super::log::{ActiveSegment, Cursor, HeadView, Role, Topic};
+use super::sys::Lock;
+use crate::{PartitionId, Result, TopicSettings};
+
+/// Is told of the bytes that have been gone through. An error from it ends the work.
+pub type Meter<'a> = &'a dyn Fn(u64) -> Result<()>;
+
+pub struct Upkeep<'a> {
+    topic: &'a Topic,
+    /// As they are now, which the lock keeps true.
+    settings: TopicSettings,
+    meter: Meter<'a>,
+    lock: Lock,
+}
+
+impl<'a> Upkeep<'a> {
+    pub fn take(topic: &'a Topic) -> Result<Self> {
+        Self::holding(topic, topic.maintenance_lock()?)
+    }
+
+    fn holding(topic: &'a Topic, lock: Lock) -> Result<Self> {
+        topic.check_present()?;
+        Ok(Self { topic, settings: topic.current_settings()?, meter: &|_| Ok(()), lock })
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn metered(self, meter: Meter<'a>) -> Self {
+        Self { meter, ..self }
+    }
+
+    fn tick(&self, bytes: u64) -> Result<()> {
+        self.lock.show_progress();
+        (self.meter)(bytes)
+    }
+
+    fn head(&self) -> Result<Head> {
+        Ok(HeadView::current(self.topic, Role::Member)?.head)
+    }
+
+    /// Saves a change to each partition, and returns the new head. It works on a full disk.
+    fn change_partitions(
+        &self,
+        mut change: impl FnMut(PartitionId, &mut Extent) -> Result<()>,
+    ) -> Result<Head> {
+        self.topic.root.even_if_full(|| {
+            self.topic.change_head(|head| {
+                for (partition, extent) in
+                    PartitionId::all(head.partitions.len()).zip(&mut head.partitions)
+                {
+                    change(partition, extent)?;
+                    self.lock.show_progress();
+                }
+                Ok(head.clone())
+            })
+        })
+    }
+
+    /// Seals the active segments of the partitions that `is_due` holds for.
+    fn roll(&self, is_due: impl Fn(PartitionId, &Extent) -> bool) -> Result<Head> {
+        self.change_partitions(|partition, extent| match is_due(partition, extent) {
+            true => ActiveSegment::seal(self.topic, partition, extent),
+            false => Ok(()),
+        })
+    }
+
+    /// Corrects a partition's counts in the head, after its segments have been rewritten. Only
+    /// reports go by those, so a crash before this does no harm.
+    fn recount(&self, partition: PartitionId) -> Result<()> {
+        let before = self.head()?.partitions[partition.index()];
+        let holes = Cursor::holes(self.topic, partition, &before, before.start..before.base)?;
+        let changed = self.change_partitions(|other, extent| {
+            if other == partition {
+                let segments = shelf::list(self.topic, partition, extent)?;
+                (extent.holes, extent.sealed_bytes) =
+                    (holes, shelf::sealed_bytes(&segments, extent));
+            }
+            Ok(())
+        });
+        changed.map(drop)
+    }
+}

@@ -1,0 +1,120 @@
+//! Moving the partitions' starts, by the topic's retention or by hand, and removing what is before.
+
+use super::retention::{self, Candidate, Limits};
+use super::{Upkeep, shelf};
+use crate::local::format::head::{Extent, Head};
+use crate::local::group;
+use crate::local::log::{ActiveSegment, Cursor, Dates, TOPICS, Topic};
+use crate::{Offset, PartitionId, Result, units};
+
+/// What a producer does once it has started a segment, or has failed to. It never waits for other
+/// upkeep, and its own records do not depend on it: what goes wrong here, `prune` reports.
+pub fn after_new_segment(topic: &Topic) {
+    if let Ok(Some(lock)) = topic.try_maintenance_lock()
+        && let Ok(upkeep) = Upkeep::holding(topic, lock)
+    {
+        let _ = upkeep.retain(false);
+    }
+    topic.root.take_on_ballast();
+}
+
+impl Upkeep<'_> {
+    pub fn prune(&self) -> Result<()> {
+        self.topic.root.dir().dir(TOPICS)?.sweep();
+        let retained = self.retain(true);
+        let compacted = if self.settings.compact { self.compact() } else { Ok(()) };
+        retained.and(compacted)
+    }
+
+    fn retain(&self, takes_active: bool) -> Result<()> {
+        let (topic, settings) = (self.topic, &self.settings);
+        if !settings.has_retention() && !takes_active {
+            return Ok(());
+        }
+        // A group that cannot be read stops this limit, and not the others.
+        let consumed = settings.delete_consumed.then(|| group::consumed(topic, true)).transpose();
+        let limits = Limits {
+            cutoff: settings.retention.map(|time| units::now().saturating_sub(units::millis(time))),
+            size: settings.retention_size,
+            consumed: consumed.as_ref().ok().and_then(|consumed| consumed.as_ref()?.as_deref()),
+        };
+        self.cut(&self.retained_starts(&self.head()?, &limits, takes_active)?)?;
+
+        if let Some(consumed) = limits.consumed.filter(|_| takes_active) {
+            // On a busy topic it is never all handled. Sealed, it will be by the next time.
+            self.roll(|p, extent| consumed.get(p.index()).is_some_and(|&to| to > extent.base))?;
+        }
+        consumed.map(drop)
+    }
+
+    fn retained_starts(
+        &self,
+        head: &Head,
+        limits: &Limits<'_>,
+        takes_active: bool,
+    ) -> Result<Vec<Offset>> {
+        let (mut candidates, mut total) = (Vec::new(), 0);
+        for (partition, extent) in head.each() {
+            let segments = shelf::list(self.topic, partition, extent)?;
+            total += shelf::sealed_bytes(&segments, extent) + extent.length.0;
+            let may_go =
+                segments.iter().filter(|s| s.end > extent.start && (takes_active || !s.is_active));
+            candidates
+                .push(may_go.map(|s| Candidate { end: s.end, size: s.size }).collect::<Vec<_>>());
+        }
+        let counts = retention::doomed(&candidates, total, limits, |partition, candidate| {
+            let mut dates =
+                Dates::new(self.topic, PartitionId::at(partition), &head.partitions[partition]);
+            // Where its last batch is damaged, a later time is safe.
+            let mut offsets = [Offset(candidate.end.0 - 1), candidate.end].into_iter();
+            offsets.find_map(|offset| dates.of(offset).ok()?).unwrap_or(head.time)
+        });
+        let start =
+            |(all, count): (&Vec<Candidate>, usize)| all[..count].last().map(|last| last.end);
+        Ok(candidates.iter().zip(counts).map(|gone| start(gone).unwrap_or_default()).collect())
+    }
+
+    /// Moves each partition's start up to its entry in `starts`, and then removes the segments that
+    /// are wholly before it. So no head ever names a record that is gone.
+    pub fn cut(&self, starts: &[Offset]) -> Result<()> {
+        let start_of = |partition: PartitionId, extent: &Extent| {
+            starts
+                .get(partition.index())
+                .map_or(extent.start, |&to| to.clamp(extent.start, extent.end))
+        };
+        let holes_before = |(partition, extent): (_, &Extent)| match extent.holes {
+            0 => 0,
+            // Damage does not stop retention. It leaves a count too low, until the next compaction.
+            _ => Cursor::holes(
+                self.topic,
+                partition,
+                extent,
+                extent.start..start_of(partition, extent),
+            )
+            .unwrap_or(0),
+        };
+        let holes: Vec<_> = self.head()?.each().map(holes_before).collect();
+
+        let mut doomed = Vec::new();
+        self.change_partitions(|partition, extent| {
+            extent.start = start_of(partition, extent);
+            extent.holes =
+                extent.holes.saturating_sub(holes.get(partition.index()).copied().unwrap_or(0));
+            if extent.start == extent.end {
+                ActiveSegment::seal(self.topic, partition, extent)?;
+            }
+            if extent.start > Offset(0) {
+                let segments = shelf::list(self.topic, partition, extent)?;
+                extent.sealed_bytes = shelf::sealed_bytes(&segments, extent);
+                doomed.extend(segments.into_iter().filter(|segment| segment.end <= extent.start));
+            }
+            Ok(())
+        })?;
+        for segment in doomed {
+            shelf::remove(self.topic, segment.id)?;
+            self.lock.show_progress();
+        }
+        self.topic.root.take_on_ballast();
+        Ok(())
+    }
+}

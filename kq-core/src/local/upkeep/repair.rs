@@ -1,0 +1,93 @@
+//! Setting damaged bytes aside. An empty batch takes their place, and says that its records were
+//! lost, so every other record keeps its offset and a consumer is told what it has missed.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::Upkeep;
+use super::draft::Draft;
+use super::scan::{Piece, Scan};
+use super::shelf::{self, Segment};
+use super::verify::{self, Damage};
+use crate::local::format::batch::{BatchHeader, flag};
+use crate::local::format::head::Extent;
+use crate::local::log::Dates;
+use crate::local::sys::File;
+use crate::{Offset, Result, units};
+
+const FOLDER: &str = "damaged";
+const CHUNK: u64 = 1 << 20;
+
+impl Upkeep<'_> {
+    /// Returns what was cut out, each with the file that now holds its bytes, if it had any.
+    pub fn repair(&self) -> Result<Vec<(Damage, Option<PathBuf>)>> {
+        let found = verify::damaged_segments(self.topic, &|bytes| self.tick(bytes))?;
+        let head = self.roll(|partition, extent| {
+            found.iter().any(|(segment, _)| {
+                segment.id.partition == partition && segment.id.base == extent.base
+            })
+        })?;
+        let mut cut = Vec::new();
+        for (partition, extent) in head.each() {
+            Draft::sweep(self.topic, partition)?;
+            let count = cut.len();
+            for segment in shelf::list(self.topic, partition, extent)? {
+                if found.iter().any(|(damaged, _)| damaged.id == segment.id) {
+                    self.mend(&segment, extent, &mut cut)?;
+                }
+            }
+            if cut.len() > count {
+                self.recount(partition)?;
+            }
+        }
+        Ok(cut)
+    }
+
+    fn mend(
+        &self,
+        segment: &Segment,
+        extent: &Extent,
+        cut: &mut Vec<(Damage, Option<PathBuf>)>,
+    ) -> Result<()> {
+        let mut scan = Scan::open(self.topic, segment)?;
+        for damage in verify::in_segment(self.topic, segment, &|_| self.tick(0))? {
+            let file = scan.file.as_ref().filter(|_| !damage.bytes.is_empty());
+            let name =
+                format!("{}-{}-{}.bin", damage.partition, damage.offsets.start, units::now());
+            let copy = file.map(|file| self.set_aside(file, &damage.bytes, &name)).transpose()?;
+            cut.push((damage, copy));
+        }
+
+        // A hole takes the place in the order, and the time, of the batch before it.
+        let before = Offset(segment.id.base.0.saturating_sub(1));
+        let time = Dates::new(self.topic, segment.id.partition, extent).of(before);
+        let mut last =
+            BatchHeader { append_time: time.ok().flatten().unwrap_or(0), ..BatchHeader::default() };
+        let mut draft = Draft::create(self.topic, segment.id)?;
+        while let Some(piece) = scan.next()? {
+            match piece {
+                Piece::Sound(sound) => {
+                    draft.batch(&sound.header, &[&sound.stored])?;
+                    last = sound.header;
+                }
+                Piece::Damaged(damaged) => {
+                    draft.hole(damaged.offsets, &BatchHeader { flags: flag::LOST, ..last })?;
+                }
+            }
+            self.tick(0)?;
+        }
+        draft.install()
+    }
+
+    fn set_aside(&self, from: &File, bytes: &Range<u64>, name: &str) -> Result<PathBuf> {
+        let dir = self.topic.dir.ensure_dir(FOLDER)?;
+        let copy = dir.create(name)?;
+        for start in bytes.clone().step_by(CHUNK as usize) {
+            let chunk = from.read_at(start, CHUNK.min(bytes.end - start) as usize)?;
+            copy.write_at(start - bytes.start, &chunk)?;
+        }
+        copy.sync()?;
+        dir.sync_upwards()?;
+        Ok(copy.path().to_owned())
+    }
+}

@@ -1,0 +1,88 @@
+//! Checking every checksum and offset. It takes no lock and writes nothing, so it works on a store
+//! that may only be read, and allows for segments that go or are replaced while it looks.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::Meter;
+use super::scan::{Damaged, Piece, Scan};
+use super::shelf::{self, Segment};
+use crate::local::log::{HeadView, Role, Topic};
+use crate::{Offset, PartitionId, Result};
+
+/// A stretch of a segment that is not as it was written.
+pub struct Damage {
+    /// Its partition.
+    pub partition: PartitionId,
+    /// The offsets that cannot be read. It is empty for bytes that merely should not be there.
+    pub offsets: Range<Offset>,
+    /// The segment's file.
+    pub path: PathBuf,
+    /// Where it is in that file. It is empty for what is missing.
+    pub bytes: Range<u64>,
+    /// What is wrong with its first batch.
+    pub how: &'static str,
+}
+
+pub fn verify(topic: &Topic, meter: Meter<'_>) -> Result<Vec<Damage>> {
+    let found = damaged_segments(topic, meter)?;
+    Ok(found.into_iter().flat_map(|(_, damage)| damage).collect())
+}
+
+pub(super) fn damaged_segments(
+    topic: &Topic,
+    meter: Meter<'_>,
+) -> Result<Vec<(Segment, Vec<Damage>)>> {
+    let head = || HeadView::current(topic, Role::Onlooker).map(|view| view.head);
+    let mut found = Vec::new();
+    for (partition, extent) in head()?.each() {
+        let (mut next, mut segments) = (extent.start, shelf::list(topic, partition, extent)?);
+        while let Some(&segment) = segments.get(segments.partition_point(|s| s.end <= next))
+            && next < extent.end
+        {
+            let damage = in_segment(topic, &segment, meter)?;
+            if !damage.is_empty() {
+                topic.check_present()?;
+                let now = head()?.partitions[partition.index()];
+                (next, segments) = (next.max(now.start), shelf::list(topic, partition, &now)?);
+                let is_same = |now: &Segment| {
+                    (now.id, now.inode) == (segment.id, segment.inode)
+                        && (segment.is_active || now.end == segment.end)
+                };
+                if next >= segment.end || !segments.iter().any(is_same) {
+                    continue;
+                }
+                found.push((segment, damage));
+            }
+            next = segment.end;
+            // An active segment that has grown since must not be gone through again.
+            if segment.is_active {
+                break;
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Damage that runs on from one batch to the next is one stretch.
+pub(super) fn in_segment(
+    topic: &Topic,
+    segment: &Segment,
+    meter: Meter<'_>,
+) -> Result<Vec<Damage>> {
+    let (mut scan, mut found) = (Scan::open(topic, segment)?, Vec::<Damage>::new());
+    while let Some(piece) = scan.next()? {
+        match (piece, found.last_mut()) {
+            (Piece::Sound(sound), _) => meter(sound.header.size())?,
+            (Piece::Damaged(more), Some(last)) if last.bytes.end == more.bytes.start => {
+                (last.bytes.end, last.offsets.end) = (more.bytes.end, more.offsets.end);
+            }
+            (Piece::Damaged(Damaged { bytes, offsets, how }), _) => {
+                let (partition, path) =
+                    (segment.id.partition, topic.dir.path().join(segment.id.log()));
+                found.push(Damage { partition, offsets, path, bytes, how });
+            }
+        }
+    }
+    Ok(found)
+}
