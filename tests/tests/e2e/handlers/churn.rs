@@ -12,7 +12,7 @@ fn churn(kq: &Kq, flags: &str, signals: &[Signal]) -> (u64, usize) {
     let (producer, mut sent) = (kq.spawn("kq-produce t -K :"), 0);
     let (mut members, mut kills) = (Vec::<Child>::new(), 0);
     for _ in 0..16 {
-        producer.send(keyed(sent..sent + 50, 23));
+        producer.send(keyed(sent..sent + 50, 7));
         sent += 50;
         members.push(kq.spawn(format!("kq-consume t -g g -F {flags}")));
         wait_for(members.len(), || kq.members("g").len());

@@ -17,10 +17,11 @@ use std::fs;
 use kq_tests::{Kq, sorted, wait_for};
 
 /// Logs its start and its end. In between it waits while its value is [held](hold), which it is not
-/// once the test's folder has gone.
+/// once the test's folder has gone. One value in ten is slow, so that others have a chance to pass it.
 const WORK: &str = r#"
 read -r value
 echo "start $value $$ $KQ_KEY $KQ_PARTITION" >>log
+case $value in *?3) sleep 0.03 ;; esac
 while [ -e "hold-$value" ]; do sleep 0.01; done
 echo "end $value $$ $KQ_KEY $KQ_PARTITION" >>log
 [ ! -e "fail-$value" ]
