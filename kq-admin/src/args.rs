@@ -4,11 +4,14 @@ use clap::{Parser, Subcommand};
 use kq_core::cli::{Common, Tool};
 
 use crate::upkeep::{backup, prune, repair, verify};
-use crate::{group, lag, topic};
+use crate::{check, group, lag, metrics, top, topic};
 
 const EXAMPLES: &str = r"Examples:
   # Who is behind, by count and by age
   kq-admin lag
+
+  # From cron: silent, unless a record has waited for ten minutes
+  kq-admin check --max-age 10m
 
   # A topic that up to eight members can share
   kq-admin topic create orders --partitions 8
@@ -45,6 +48,9 @@ pub enum Command {
     #[command(subcommand)]
     Group(group::Command),
     Lag(lag::Lag),
+    Check(check::Check),
+    Top(top::Top),
+    Metrics(metrics::Metrics),
     Prune(prune::Prune),
     Verify(verify::Verify),
     Repair(repair::Repair),

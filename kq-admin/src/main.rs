@@ -1,11 +1,14 @@
 //! `kq-admin`: a file for each command, and `listing` for what they print.
 
 mod args;
+mod check;
 mod execute;
 mod faults;
 mod group;
 mod lag;
 mod listing;
+mod metrics;
+mod top;
 mod topic;
 mod upkeep;
 
@@ -28,6 +31,9 @@ fn run(args: Args, stop: Stop) -> Result<Outcome, Failure> {
         Command::Verify(command) => command.run(job),
         Command::Repair(command) => command.run(job),
         Command::Backup(command) => command.run(job),
+        Command::Check(command) => command.run(store, stop),
+        Command::Metrics(command) => command.run(store),
+        Command::Top(command) => return command.run(store, stop).map(|()| Outcome::Complete),
     }?;
     Ok(Outcome::Interruptible)
 }

@@ -30,4 +30,5 @@ pub use output::Output;
 pub use rustix::process::Signal;
 pub use scratch::Kq;
 pub use serde_json::{Value, json};
+pub use terminal::open as open_terminal;
 pub use wait::{wait_for, wait_until};

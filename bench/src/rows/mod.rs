@@ -4,12 +4,13 @@ mod bulk;
 mod handlers;
 mod json;
 mod short;
+mod survey;
 mod takeover;
 
 use crate::row::Row;
 
 pub fn all() -> Vec<Row> {
-    [bulk::rows, handlers::rows, json::rows, short::rows, takeover::rows]
+    [bulk::rows, handlers::rows, json::rows, short::rows, survey::rows, takeover::rows]
         .iter()
         .flat_map(|rows| rows())
         .collect()

@@ -32,6 +32,11 @@ impl Failure {
         Self { code: 2, message: format!("{message}; see --help") }
     }
 
+    /// For a run whose output has said what is wrong.
+    pub fn silent() -> Self {
+        Self::new("")
+    }
+
     /// Adds a clause to the message.
     pub fn and(self, more: impl Display) -> Self {
         Self { message: format!("{}; {more}", self.message), ..self }
@@ -69,7 +74,9 @@ pub fn main<T: Tool>(name: &'static str, run: fn(T, Stop) -> Result<Outcome, Fai
         Err(error) => explain(error).map(|()| 0),
     };
     ExitCode::from(result.unwrap_or_else(|failure| {
-        say(&failure);
+        if !failure.message.is_empty() {
+            say(&failure);
+        }
         failure.code
     }))
 }

@@ -1,0 +1,84 @@
+//! A cause as one line: the limits that are passed, why, and what to do.
+
+use kq_core::cli::plural;
+
+use super::diagnosis::{self, Backlog, Cause, Group, Limits};
+use crate::listing;
+
+pub fn line(group: &Group<'_>, limits: &Limits, cause: &Cause<'_>) -> String {
+    format!("group '{}' {}: {}", group.name, symptoms(group, limits), remedy(group, cause))
+}
+
+fn symptoms(group: &Group<'_>, limits: &Limits) -> String {
+    let (lag, age) = (diagnosis::lag(&group.partitions), diagnosis::age(&group.partitions));
+    let mut symptoms = Vec::new();
+    if let Some(limit) = limits.lag.filter(|_| limits.is_too_many(lag)) {
+        symptoms.push(format!("is {} behind (limit {limit})", plural(lag, "record")));
+    }
+    if let Some((age, limit)) = age.zip(limits.age).filter(|_| limits.is_too_old(age)) {
+        symptoms.push(format!("is {} behind (limit {})", listing::age(age), listing::age(limit)));
+    }
+    if let Some(limit) = limits.members.filter(|_| limits.is_too_few(group.members)) {
+        symptoms.push(format!("has {} (at least {limit})", plural(group.members as u64, "member")));
+    }
+    symptoms.join(" and ")
+}
+
+fn remedy(group: &Group<'_>, cause: &Cause<'_>) -> String {
+    match *cause {
+        Cause::FewMembers => "too few members; start more, or see why they left".into(),
+        Cause::NoMember(None) => {
+            "no member is running; start its consumer, or see why the last run ended".into()
+        }
+        Cause::NoMember(Some(topic)) => {
+            format!("no member reads topic '{topic}'; start a consumer that does")
+        }
+        Cause::Stuck(record) => stuck(group.name, &record),
+        Cause::Hot(Backlog { topic, partition, lag, .. }) => format!(
+            "one hot partition, {topic}:{partition}, has {lag} records waiting, and only one \
+             member can read it; use -j to handle its keys in parallel, or choose a key that \
+             spreads better"
+        ),
+        Cause::Idle(idle) => format!(
+            "more members than partitions, so {idle} of {} idle; new partitions would take none \
+             of the backlog, so use -j",
+            group.members
+        ),
+        Cause::Slow { topic, partitions, holders } if holders < partitions => format!(
+            "it is moving, but too slowly, with {} on the {partitions} partitions of topic \
+             '{topic}'; start more members, or use -j",
+            plural(holders as u64, "member")
+        ),
+        Cause::Slow { topic, .. } => format!(
+            "it is moving, but too slowly, and each partition of topic '{topic}' has a member of \
+             its own; use -j or --batch"
+        ),
+    }
+}
+
+fn stuck(group: &str, record: &Backlog<'_>) -> String {
+    let Backlog { topic, partition, oldest, .. } = record;
+    let evidence = match record.overtaken() {
+        0 => "has not moved (if handlers are just slow, use -j)".into(),
+        later => format!("has been passed by {}", plural(later, "later record")),
+    };
+    let first = match record.member {
+        Some(member) => {
+            format!("give {member} a --timeout and a --dead-letter topic, or stop the group and")
+        }
+        None => "mend its handler, or".into(),
+    };
+    let (flags, word) = (
+        format!("-t {topic} -p {partition} --offset {oldest} --execute"),
+        shlex::try_quote(group).unwrap_or(group.into()),
+    );
+    let arguments = if group.starts_with('-') {
+        format!("{flags} -- {word}")
+    } else {
+        format!("{word} {flags}")
+    };
+    format!(
+        "one stuck record, offset {oldest} of {topic}:{partition}, {evidence}; {first} run: \
+         kq-admin group skip {arguments}"
+    )
+}

@@ -1,0 +1,176 @@
+//! Why a group is past its limits, as a pure function.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// A partition is hot with this many times the mean of its topic's others.
+const HOT: u64 = 4;
+
+#[derive(Default)]
+pub struct Limits {
+    /// For a group's lag in all its topics together.
+    pub lag: Option<u64>,
+    pub age: Option<Duration>,
+    pub members: Option<usize>,
+}
+
+pub struct Group<'a> {
+    pub name: &'a str,
+    pub members: usize,
+    /// By topic.
+    pub partitions: Vec<Backlog<'a>>,
+}
+
+/// What waits for a group in one partition.
+#[derive(Clone, Copy, Default)]
+pub struct Backlog<'a> {
+    pub topic: &'a str,
+    pub partition: u32,
+    /// The offset of the oldest waiting record, or else `end`.
+    pub oldest: u64,
+    pub end: u64,
+    pub lag: u64,
+    pub age: Option<Duration>,
+    pub member: Option<&'a str>,
+    /// Whether a second look found the same oldest record.
+    pub stood_still: bool,
+}
+
+pub enum Cause<'a> {
+    FewMembers,
+    /// In the whole group, or for one of its topics.
+    NoMember(Option<&'a str>),
+    Stuck(Backlog<'a>),
+    Hot(Backlog<'a>),
+    /// So many members hold nothing.
+    Idle(usize),
+    /// None of the above, in a topic with so many partitions and members at work.
+    Slow {
+        topic: &'a str,
+        partitions: usize,
+        holders: usize,
+    },
+}
+
+impl Limits {
+    pub fn is_behind(&self, group: &Group<'_>) -> bool {
+        self.is_too_many(lag(&group.partitions)) || self.is_too_old(age(&group.partitions))
+    }
+
+    pub fn is_too_many(&self, lag: u64) -> bool {
+        self.lag.is_some_and(|limit| lag > limit)
+    }
+
+    pub fn is_too_old(&self, age: Option<Duration>) -> bool {
+        self.age.is_some() && age > self.age
+    }
+
+    pub fn is_too_few(&self, members: usize) -> bool {
+        self.members.is_some_and(|limit| members < limit)
+    }
+}
+
+impl Backlog<'_> {
+    /// How many records after the oldest have been finished.
+    pub fn overtaken(&self) -> u64 {
+        (self.end - self.oldest).saturating_sub(self.lag)
+    }
+}
+
+pub fn lag(partitions: &[Backlog<'_>]) -> u64 {
+    partitions.iter().map(|partition| partition.lag).sum()
+}
+
+pub fn age(partitions: &[Backlog<'_>]) -> Option<Duration> {
+    partitions.iter().filter_map(|partition| partition.age).max()
+}
+
+/// Empty if, and only if, the group is within the limits.
+pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
+    let (is_behind, mut causes) = (limits.is_behind(group), Vec::new());
+    match (group.members, limits.is_too_few(group.members)) {
+        (0, is_too_few) if is_too_few || is_behind => causes.push(Cause::NoMember(None)),
+        (_, true) => causes.push(Cause::FewMembers),
+        _ => {}
+    }
+    let (mut can_be_shared, idle) = (false, idle_members(group));
+    for partitions in topics_to_blame(group, limits) {
+        let (topic, holders, known) = (partitions[0].topic, holders(partitions), causes.len());
+        if holders == 0 && group.members > 0 {
+            causes.push(Cause::NoMember(Some(topic)));
+        }
+        let stuck = stuck(partitions, group);
+        // A backlog gathers behind a stuck record too. Only uneven writes make that partition hot.
+        let is_only_stuck = |hot: &Backlog<'_>| {
+            stuck.iter().any(|it| it.partition == hot.partition)
+                && towering(partitions, |it| it.end).is_none_or(|it| it.partition != hot.partition)
+        };
+        let hot = towering(partitions, |it| it.lag).filter(|hot| !is_only_stuck(hot));
+        causes.extend(stuck.into_iter().map(Cause::Stuck).chain(hot.map(Cause::Hot)));
+        can_be_shared |= holders > 0;
+        if causes.len() == known && holders > 0 && idle == 0 {
+            causes.push(Cause::Slow { topic, partitions: partitions.len(), holders });
+        }
+    }
+    causes.extend((can_be_shared && idle > 0).then_some(Cause::Idle(idle)));
+    causes
+}
+
+fn topics<'g, 'a>(group: &'g Group<'a>) -> impl Iterator<Item = &'g [Backlog<'a>]> {
+    group.partitions.chunk_by(|a, b| a.topic == b.topic)
+}
+
+/// Those that are too old, and the fewest without which the lag would be within its limit.
+fn topics_to_blame<'g, 'a>(group: &'g Group<'a>, limits: &Limits) -> Vec<&'g [Backlog<'a>]> {
+    let (mut topics, mut left) = (topics(group).collect::<Vec<_>>(), lag(&group.partitions));
+    topics.sort_by_key(|partitions| Reverse(lag(partitions)));
+    topics.retain(|partitions| {
+        let is_to_blame = limits.is_too_many(left) || limits.is_too_old(age(partitions));
+        left -= lag(partitions);
+        is_to_blame
+    });
+    topics
+}
+
+fn holders(partitions: &[Backlog<'_>]) -> usize {
+    partitions.iter().filter_map(|partition| partition.member).collect::<BTreeSet<_>>().len()
+}
+
+/// One that has only just joined holds nothing either, but has a partition coming.
+fn idle_members(group: &Group<'_>) -> usize {
+    let widest = topics(group).map(<[_]>::len).max().unwrap_or(0);
+    group.members.saturating_sub(widest.max(holders(&group.partitions)))
+}
+
+/// For each member, and for the partitions that none holds, the oldest record that seems stuck.
+///
+/// One that later records have passed does. So does the oldest of a member that is getting nowhere,
+/// while one that is getting on elsewhere may just not have come to it.
+fn stuck<'a>(partitions: &[Backlog<'a>], group: &Group<'a>) -> Vec<Backlog<'a>> {
+    let moving = group.partitions.iter().filter(|it| it.lag > 0 && !it.stood_still);
+    let moving: BTreeSet<_> = moving.filter_map(|it| it.member).collect();
+    let seems_stuck = |it: &&Backlog<'a>| match it.member {
+        Some(member) => it.stood_still && (it.overtaken() > 0 || !moving.contains(member)),
+        None => it.overtaken() > 0,
+    };
+    let (mut by_member, rank) = (BTreeMap::new(), |it: &Backlog<'_>| (it.overtaken() > 0, it.age));
+    for suspect in partitions.iter().filter(|it| it.lag > 0).filter(seems_stuck) {
+        let worst = by_member.entry(suspect.member).or_insert(*suspect);
+        if rank(suspect) > rank(worst) {
+            *worst = *suspect;
+        }
+    }
+    by_member.into_values().collect()
+}
+
+/// The partition that has half of the topic's `amount` or more, and far more than the others' mean.
+fn towering<'a>(
+    partitions: &[Backlog<'a>],
+    amount: fn(&Backlog<'_>) -> u64,
+) -> Option<Backlog<'a>> {
+    let top = partitions.iter().max_by_key(|it| amount(it))?;
+    let rest = partitions.iter().map(amount).sum::<u64>() - amount(top);
+    let mean = rest.checked_div(partitions.len() as u64 - 1)?;
+    (amount(top) >= rest && amount(top) / HOT >= mean.max(1)).then_some(*top)
+}

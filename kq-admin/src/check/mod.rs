@@ -1,0 +1,124 @@
+//! `kq-admin check`: `diagnosis` finds the causes, and `advice` puts them into words.
+
+mod advice;
+mod diagnosis;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use kq_core::cli::{Failure, Stop, escape, parse};
+use kq_core::{Depth, GroupName, Scope, Store, Survey};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+
+use self::diagnosis::{Backlog, Group, Limits};
+use crate::{faults, listing};
+
+/// One look cannot tell a stuck record from a slow one, so a second follows this much later.
+const WATCH: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+
+/// Fail if a group is behind, and say why: for cron
+///
+/// Silent if all is well. Otherwise it exits 1, with a line on stdout for each cause and its remedy.
+/// A group that is behind and has members is watched for two seconds, to see what moves.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("limits").required(true).multiple(true))]
+#[command(override_usage = "kq-admin check [OPTIONS] [GROUP]")]
+pub struct Check {
+    /// Only this group
+    group: Option<GroupName>,
+
+    /// The most records that may wait for a group
+    #[arg(long, value_name = "N", group = "limits")]
+    max_lag: Option<u64>,
+
+    /// The longest that a record may wait
+    #[arg(long, value_name = "TIME", group = "limits", value_parser = parse::duration)]
+    max_age: Option<Duration>,
+
+    /// The fewest live members that a group may have
+    #[arg(long, value_name = "N", group = "limits")]
+    min_members: Option<usize>,
+
+    /// The least free space on the store's file system
+    #[arg(long, value_name = "SIZE", group = "limits", value_parser = parse::size)]
+    min_free: Option<u64>,
+}
+
+impl Check {
+    pub fn run(self, store: &Store, stop: Stop) -> Result<(), Failure> {
+        let limits = Limits { lag: self.max_lag, age: self.max_age, members: self.min_members };
+        let mut scope = Scope::default();
+        scope.group = self.group.clone();
+        if limits.lag.is_none() && limits.age.is_none() {
+            scope.depth = Depth::Groups;
+        }
+        let survey = store.survey(&scope)?;
+
+        let mut groups = groups(&survey, None);
+        if groups.iter().any(|group| group.members > 0 && limits.is_behind(group))
+            && retry_on_intr(|| poll(&mut [PollFd::new(&stop, PollFlags::IN)], Some(&WATCH)))
+                == Ok(0)
+        {
+            scope.depth = Depth::Groups;
+            groups = self::groups(&survey, store.survey(&scope).ok().as_ref());
+        }
+        let mut lines = self.store_trouble(store, &survey);
+        for group in &groups {
+            let causes = diagnosis::causes(group, &limits);
+            lines.extend(causes.iter().map(|cause| advice::line(group, &limits, cause)));
+        }
+
+        let text: String = lines.iter().map(|line| format!("{}\n", escape(line))).collect();
+        Failure::of_printing(io::stdout().write_all(text.as_bytes()))?;
+        faults::report(&survey.faults)?;
+        if lines.is_empty() { Ok(()) } else { Err(Failure::silent()) }
+    }
+
+    fn store_trouble(&self, store: &Store, survey: &Survey) -> Vec<String> {
+        let mut lines = Vec::new();
+        match (self.min_free, survey.free_bytes) {
+            (Some(limit), Some(free)) if free < limit => lines.push(format!(
+                "the store {store} has {} free (limit {}): make room, as with kq-admin topic trim \
+                 TOPIC --consumed, and give its topics a retention",
+                listing::size(Some(free)),
+                listing::size(Some(limit)),
+            )),
+            (Some(_), None) => {
+                lines.push(format!("the store {store} does not tell its free space"))
+            }
+            _ => {}
+        }
+        if self.min_members > Some(0) && survey.groups.is_empty() && survey.faults.is_empty() {
+            lines.push(format!("the store {store} has no group, so no member: start a consumer"));
+        }
+        lines
+    }
+}
+
+/// The groups of `survey`, and what of them has not moved by the time of `later`.
+fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
+    let group = |info: &'a kq_core::GroupInfo| {
+        let later = later.and_then(|later| later.groups.iter().find(|it| it.name == info.name));
+        let later = later.map_or(&[][..], |later| &later.partitions);
+        let backlog = |row: &'a kq_core::Lag| {
+            let key = (&row.topic, row.partition);
+            let again = later.binary_search_by_key(&key, |it| (&it.topic, it.partition));
+            Backlog {
+                topic: row.topic.as_str(),
+                partition: row.partition.get(),
+                oldest: row.oldest.unwrap_or(row.end).get(),
+                end: row.end.get(),
+                lag: row.lag,
+                age: row.age,
+                member: row.member.as_deref(),
+                stood_still: again.is_ok_and(|at| later[at].oldest == row.oldest),
+            }
+        };
+        let partitions = info.partitions.iter().map(backlog).collect();
+        Group { name: info.name.as_str(), members: info.members.len(), partitions }
+    };
+    survey.groups.iter().map(group).collect()
+}

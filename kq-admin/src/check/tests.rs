@@ -1,0 +1,96 @@
+//! The diagnosis, as a table.
+
+use std::time::Duration;
+
+use super::advice;
+use super::diagnosis::{Backlog, Cause, Group, Limits, causes};
+
+/// Partitions are written `TOPIC OLDEST END LAG AGE MEMBER`, with a last `!` if one stood still.
+fn group(members: usize, partitions: &'static str) -> Group<'static> {
+    let backlog = |(text, partition): (&'static str, u32)| {
+        let words: Vec<_> = text.split_whitespace().collect();
+        let number = |at: usize| words[at].parse::<u64>().unwrap();
+        Backlog {
+            topic: words[0],
+            partition,
+            oldest: number(1),
+            end: number(2),
+            lag: number(3),
+            age: (number(3) > 0).then(|| Duration::from_secs(number(4))),
+            member: Some(words[5]).filter(|&name| name != "-"),
+            stood_still: text.ends_with('!'),
+        }
+    };
+    Group { name: "g", members, partitions: partitions.split(',').zip(0..).map(backlog).collect() }
+}
+
+fn verdict(group: &Group<'_>, limits: &Limits) -> String {
+    let brief = |cause: &Cause<'_>| match cause {
+        Cause::FewMembers => "few".into(),
+        Cause::NoMember(topic) => format!("none:{}", topic.unwrap_or("*")),
+        Cause::Stuck(it) => format!("stuck:{}@{}", it.partition, it.oldest),
+        Cause::Hot(it) => format!("hot:{}", it.partition),
+        Cause::Idle(count) => format!("idle:{count}"),
+        Cause::Slow { topic, .. } => format!("slow:{topic}"),
+    };
+    causes(group, limits).iter().map(brief).collect::<Vec<String>>().join(" ")
+}
+
+const LIMITS: Limits = Limits { lag: Some(100), age: Some(Duration::from_secs(60)), members: None };
+
+#[test]
+fn each_backlog_has_its_causes() {
+    let table = [
+        // At the limits, nothing is wrong, whatever else is odd.
+        (0, "t 0 100 100 60 -", ""),
+        (3, "t 0 90 1 60 a !, t 0 0 0 0 b", ""),
+        (0, "t 0 101 101 1 -", "none:*"),
+        (0, "t 0 1 1 61 -", "none:*"),
+        (0, "t 0 60 60 1 -, u 0 60 60 1 -", "none:*"),
+        (1, "t 5 5 0 0 a, u 0 200 200 1 -", "none:u"),
+        // Passed by later records.
+        (1, "t 7 500 1 99 a !", "stuck:0@7"),
+        (0, "t 7 500 1 99 -", "none:* stuck:0@7"),
+        (1, "t 7 500 90 70 a !, t 400 500 90 99 a", "stuck:0@7"),
+        (1, "t 7 500 490 99 a", "slow:t"),
+        // Not passed, under a member that gets nowhere: only its oldest is to blame.
+        (1, "t 3 9 6 70 a !, t 2 9 7 99 a !", "stuck:1@2"),
+        (2, "t 3 9 6 70 a !, t 2 9 7 99 b !", "stuck:0@3 stuck:1@2"),
+        (1, "t 3 9 6 70 a !, t 2 9 7 99 a", "slow:t"),
+        (2, "t 0 500 500 99 a !, t 500 500 0 0 b !", "stuck:0@0"),
+        // Hot.
+        (2, "t 0 9 9 1 a, t 100 900 800 9 b", "hot:1"),
+        (2, "t 0 0 0 0 a !, t 100 900 800 9 b !", "stuck:1@100 hot:1"),
+        (0, "t 0 9 9 1 -, t 100 900 800 9 -", "none:* hot:1"),
+        (2, "t 0 300 300 1 a, t 100 900 800 9 b", "slow:t"),
+        (1, "t 0 2 2 99 a, t 0 0 0 0 a", "slow:t"),
+        // Idle members, but not one that has a partition coming.
+        (3, "t 0 200 200 1 a, t 0 200 200 1 b", "idle:1"),
+        (2, "t 0 200 200 1 a, t 0 200 200 1 a", "slow:t"),
+        (2, "t 0 200 200 1 a, u 0 0 0 0 b", "slow:t"),
+        (4, "t 0 0 0 0 a, t 0 200 200 1 b", "hot:1 idle:2"),
+        // Only the topics that matter.
+        (1, "t 0 5 5 1 a, u 0 200 200 1 a, v 0 1 1 99 a", "slow:u slow:v"),
+    ];
+    for (members, partitions, expected) in table {
+        assert_eq!(verdict(&group(members, partitions), &LIMITS), expected, "{partitions}");
+    }
+}
+
+#[test]
+fn members_are_counted_whatever_the_backlog() {
+    let limits = Limits { members: Some(2), ..Limits::default() };
+    let verdicts = [0, 1, 2].map(|members| verdict(&group(members, "t 0 999 999 999 -"), &limits));
+    assert_eq!(verdicts, ["none:*", "few", ""]);
+}
+
+#[test]
+fn the_command_in_a_remedy_keeps_the_groups_name_one_word() {
+    for (name, before, after) in [("it's $(x)", 1, 0), ("-g", 0, 2)] {
+        let group = Group { name, ..group(0, "t 7 500 1 99 -") };
+        let line = advice::line(&group, &LIMITS, &Cause::Stuck(group.partitions[0]));
+        let words = shlex::split(line.split_once("kq-admin group skip ").unwrap().1).unwrap();
+        let flags = ["-t", "t", "-p", "0", "--offset", "7", "--execute"];
+        assert_eq!(words, [&[name][..before], &flags, &["--", name][..after]].concat());
+    }
+}

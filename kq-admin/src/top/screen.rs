@@ -1,0 +1,66 @@
+//! The terminal, taken over, and given back however the program ends.
+
+use std::io::{self, Stdout};
+use std::mem::ManuallyDrop;
+use std::{panic, process};
+
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::terminal::{self, Clear, ClearType};
+use ratatui::crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute};
+use ratatui::{Frame, Terminal};
+use rustix::process::{Signal, kill_current_process_group};
+
+/// The terminal's own drop would print to one that has hung up, and panic.
+pub struct Screen(ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>);
+
+impl Screen {
+    pub fn take() -> io::Result<Self> {
+        // A release build does not unwind, and another thread's panic would not reach our drop.
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            give_back();
+            report(panic);
+            process::exit(101);
+        }));
+        let mut screen =
+            Self(ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?));
+        screen.retake()?;
+        Ok(screen)
+    }
+
+    /// Starts afresh: while we were stopped, a shell may have changed the modes and the screen.
+    pub fn retake(&mut self) -> io::Result<()> {
+        terminal::disable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen, Clear(ClearType::All))?;
+        // It forgets the last frame, so that all of the next is drawn.
+        self.0.swap_buffers();
+        Ok(())
+    }
+
+    /// Does what Ctrl-Z would do outside raw mode.
+    pub fn suspend(&mut self, goes_on: impl FnOnce() -> bool) -> io::Result<()> {
+        give_back();
+        kill_current_process_group(Signal::TSTP)?;
+        if goes_on() { self.retake() } else { Ok(()) }
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        self.0.draw(draw).map(drop)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+/// If this fails, the terminal is gone.
+fn give_back() {
+    if terminal::is_raw_mode_enabled().unwrap_or(true) {
+        let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
