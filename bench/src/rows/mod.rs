@@ -3,6 +3,7 @@
 mod bulk;
 mod handlers;
 mod json;
+mod once;
 mod short;
 mod survey;
 mod takeover;
@@ -10,7 +11,7 @@ mod takeover;
 use crate::row::Row;
 
 pub fn all() -> Vec<Row> {
-    [bulk::rows, handlers::rows, json::rows, short::rows, survey::rows, takeover::rows]
+    [bulk::rows, handlers::rows, json::rows, once::rows, short::rows, survey::rows, takeover::rows]
         .iter()
         .flat_map(|rows| rows())
         .collect()
