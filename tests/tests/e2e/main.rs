@@ -17,6 +17,7 @@ mod library;
 mod lossless;
 mod messages;
 mod metrics;
+mod once;
 mod partitioner_cmd;
 mod partitions;
 mod period;

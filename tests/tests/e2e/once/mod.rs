@@ -1,0 +1,37 @@
+//! Storing exactly once: `--id`, `--atomic`, a command as input, and `--to`.
+
+mod atomic;
+mod command;
+mod crashes;
+mod library;
+mod named;
+mod results;
+
+use std::thread;
+use std::time::Duration;
+
+use kq_tests::{Child, Kq, seq};
+
+/// A store whose topic `t` has three partitions, and the records from 1 to `count`.
+fn topic_with(count: u64) -> Kq {
+    let kq = Kq::new();
+    kq.sh("kq-produce t --partitions 3").stdin(seq(1..=count)).ok();
+    kq
+}
+
+fn count(kq: &Kq, topic: &str) -> u64 {
+    kq.ends(topic).iter().sum()
+}
+
+/// Sends more than a pipe and a stripe hold, so the producer has some of it on the disk. The lines
+/// are long, since it is their number that takes time. Returns what was sent.
+fn flood(producer: &Child) -> String {
+    let lines: String = (0..4000).map(|number| format!("{number:0999}\n")).collect();
+    producer.send(&lines);
+    lines
+}
+
+/// Lets others work for a while that the seed picks, which no outcome depends on.
+fn for_a_moment(random: &mut fastrand::Rng) {
+    thread::sleep(Duration::from_micros(random.u64(..40_000)));
+}
