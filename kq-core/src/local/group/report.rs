@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Group;
 use super::roster::{Check, Roster, Ticket};
 use super::share::{OFFSETS, SEATS};
+use super::{Group, commits};
 use crate::local::Root;
 use crate::local::format::manifest::TopicId;
 use crate::local::format::offsets::Offsets;
@@ -56,9 +56,9 @@ impl Report {
 }
 
 /// All that the group has committed in a topic, if it has joined that.
-pub fn offsets(group: &Group, topic: TopicId) -> Result<Option<Offsets>> {
+pub fn offsets(root: &Root, group: &Group, topic: TopicId) -> Result<Option<Offsets>> {
     let Some(dir) = group.dir.find_dir(&topic.to_string())? else { return Ok(None) };
     let register = Register::open(&dir, OFFSETS, Open::Read)?;
-    let offsets = register.decode(register.read()?.newest(), Offsets::decode)?;
+    let offsets = commits::read(root, &register, Topic::newest_head)?;
     Ok(Some(offsets).filter(|offsets| !offsets.commits.is_empty()))
 }

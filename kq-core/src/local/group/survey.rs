@@ -84,7 +84,7 @@ impl Pass<'_> {
         let Some(group) = Group::find(self.root, name)? else { return Ok(()) };
         let report = Report::of(&group)?;
         for topic in only.map_or_else(|| group.topic_ids(), |id| Ok(vec![id]))? {
-            match twice(|| report::offsets(&group, topic)) {
+            match twice(|| report::offsets(self.root, &group, topic)) {
                 Ok(Some(offsets)) => {
                     let readings = self.readings.entry(offsets.topic.clone()).or_default();
                     readings.push(Reading { group: self.groups.len(), topic, offsets });

@@ -38,6 +38,22 @@ fn any_successor_starts_after_the_results_that_were_stored() {
 }
 
 #[test]
+fn lag_counts_the_commits_that_only_the_output_holds() {
+    let kq = after_a_crash();
+    assert_eq!(kq.column("lag g", "committed"), [2, 2, 1]);
+    assert_eq!(kq.column("lag -t t", "lag"), [1, 1, 2]);
+    assert_eq!(kq.column("group list", "lag"), [4]);
+}
+
+#[test]
+fn an_output_whose_head_is_damaged_stops_the_group_and_is_not_taken_for_empty() {
+    let kq = after_a_crash();
+    kq.sh(": >store/topics/out/head").ok();
+    assert_eq!(kq.sh("kq-consume t -g g").fails(1, "topics/out/head").text(), "");
+    kq.sh("kq-admin lag g").fails(1, "topics/out/head");
+}
+
+#[test]
 fn a_group_can_change_its_output_and_change_back() {
     let kq = after_a_crash();
     for topic in ["other", "out"] {
