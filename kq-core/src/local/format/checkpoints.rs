@@ -12,6 +12,8 @@ use crate::{NewRecord, PartitionId};
 
 /// How many named inputs a topic remembers.
 const MAX_INPUTS: usize = 1024;
+/// Odd, with its bits well spread: 2⁶⁴ over the golden ratio.
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoints {
@@ -49,9 +51,12 @@ pub struct Transform {
 impl Input {
     #[inline]
     pub fn add(&mut self, record: &NewRecord<'_>) {
-        let hash = |bytes: Option<&[u8]>| bytes.map_or(0, xxh3_64).to_le_bytes();
-        let link = [self.hash.to_le_bytes(), hash(record.key), hash(record.value)];
-        (self.count, self.hash) = (self.count + 1, xxh3_64(link.as_flattened()));
+        // Each step can be undone, so a difference in one record is never lost in those after it.
+        for bytes in [record.key, record.value] {
+            let mixed = self.hash ^ bytes.map_or(0, xxh3_64);
+            self.hash = mixed.wrapping_mul(MULTIPLIER).rotate_left(32);
+        }
+        self.count += 1;
     }
 }
 
