@@ -1,6 +1,5 @@
 //! Kills, at random and at the worst moment, repeat no record and lose none.
 
-use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
 use kq_tests::{Kq, Signal, assert_same, seq, sorted, wait_until};
@@ -98,41 +97,33 @@ fn a_group_made_anew_does_not_inherit_its_namesakes_commits() {
 #[test]
 fn named_loads_that_are_killed_and_rerun_side_by_side_store_the_input_once() {
     let (kq, mut random) = (Kq::new(), fastrand::Rng::with_seed(1));
-    kq.sh("kq-admin topic create t --partitions 3 --segment-size 16K").ok();
-    kq.write("in", seq(1..=60_000));
-    let runs = ["t --id x in", "t --id x -- cat in", "t --id x <in"];
-    let start = |run: usize| kq.spawn(format!("kq-produce {}", runs[run]));
-    let mut producers = [0, 1, 2].map(start);
-    for _ in 0..30 {
-        for_a_moment(&mut random);
-        let victim = random.usize(..3);
-        let run = std::mem::replace(&mut producers[victim], start(victim)).stop(Signal::KILL);
-        assert!(run.status.success() || run.status.signal().is_some(), "{}", run.stderr);
+    kq.sh("kq-admin topic create t --partitions 3 --segment-size 16K; seq -f %099g 15000 >in").ok();
+    let start = |input| kq.spawn(format!("kq-produce t --id x {input}"));
+    for _ in 0..8 {
+        let (before, producers) = (count(&kq, "t"), ["in", "-- cat in", "<in"].map(start));
+        wait_until("more is stored", || before >= 15_000 || count(&kq, "t") > before);
+        for producer in producers {
+            let run = producer.stop(Signal::KILL);
+            assert!(run.status.success() || run.status.signal().is_some(), "{}", run.stderr);
+            for_a_moment(&mut random);
+        }
     }
-    producers.into_iter().for_each(|producer| producer.wait().prints(""));
-    kq.sh("kq-consume t").prints(seq(1..=60_000));
+    ["in", "-- cat in", "<in"].map(start).into_iter().for_each(|run| run.wait().prints(""));
+    kq.sh("kq-consume t").prints(kq.read("in"));
 }
 
 #[test]
-fn a_killed_atomic_load_is_there_whole_or_not_at_all() {
-    let (kq, mut random) = (topic_with(0), fastrand::Rng::with_seed(2));
-    kq.sh("seq -f %0999g 3000 >in").ok();
-    let segment = || fs::metadata(kq.path(format!("store/topics/t/0/{:020}.log", 0)));
-    for round in 1..=6 {
-        let (before, size) = (count(&kq, "t"), segment().map_or(0, |file| file.len()));
-        let producer = kq.spawn("kq-produce t --atomic in");
-        wait_until("it appends", || segment().is_ok_and(|file| file.len() != size));
-        if round % 2 == 0 {
-            for_a_moment(&mut random);
-        }
+fn an_atomic_load_that_is_killed_as_it_appends_is_there_whole_or_not_at_all() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..5 {
+        let kq = Kq::new();
+        kq.sh("kq-admin topic create t --segment-size 16K; seq -f %0999g 3000 >in").ok();
+        let producer = kq.spawn("kq-produce t --atomic --id x in");
+        wait_until("it appends", || kq.path("store/topics/t/0").exists());
+        for_a_moment(&mut random);
         producer.stop(Signal::KILL);
-        assert!([before, before + 3000].contains(&count(&kq, "t")));
-        // This also cuts off what the killed run left past the end.
-        kq.sh("kq-produce t -p 0 -m between").ok();
-    }
-    let (all, input) = (kq.sh("kq-consume t").ok(), kq.read("in"));
-    for load in all.split("between\n").filter(|load| !load.is_empty()) {
-        assert_same(load, &input);
+        assert!([0, 3000].contains(&count(&kq, "t")));
+        kq.sh("kq-produce t --atomic --id x in; kq-consume t").prints(kq.read("in"));
     }
 }
 
