@@ -7,7 +7,7 @@ use kq_core::cli::{Failure, escape};
 
 #[derive(clap::Args)]
 pub struct Execute {
-    /// Do it; without this, only show what would be done, and exit 1
+    /// Do it; else only show it, and exit 1
     #[arg(long = "execute")]
     pub is_given: bool,
 }

@@ -13,6 +13,7 @@ use crate::listing::{Listing, Row};
 ///
 /// Each goes to the nearest offset that is in the log. It is refused while the group has members.
 #[derive(clap::Args)]
+#[command(override_usage = "kq-admin group reset [OPTIONS] <--to-...|--shift-by N> NAME")]
 pub struct Reset {
     /// The group
     name: GroupName,

@@ -9,6 +9,7 @@ use crate::execute::Execute;
 ///
 /// It is refused while the group has members.
 #[derive(clap::Args)]
+#[command(override_usage = "kq-admin group skip [OPTIONS] -t TOPIC -p N --offset N NAME")]
 pub struct Skip {
     /// The group
     name: GroupName,

@@ -8,7 +8,7 @@ use super::settings;
 /// Change a topic's settings, or give it more partitions
 ///
 /// Settings that are not named stay as they are. Live producers and groups take the change up.
-/// --retention none and --compact=false turn a setting off.
+/// --retention none and --no-compact turn a setting off.
 #[derive(clap::Args)]
 pub struct Alter {
     /// The topic

@@ -28,17 +28,23 @@ pub struct Flags {
     /// Delete what every group has handled
     ///
     /// Only groups that have joined the topic count, and nothing is deleted while there is none.
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", hide_possible_values = true)]
-    delete_consumed: Option<bool>,
+    #[arg(long)]
+    delete_consumed: bool,
+
+    /// Turn --delete-consumed off
+    #[arg(long, conflicts_with = "delete_consumed", hide_short_help = true)]
+    no_delete_consumed: bool,
 
     /// Have prune keep only each key's last record
     ///
     /// A null value deletes its key, and goes itself once every group has passed it. Records without
     /// a key all stay.
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", hide_possible_values = true)]
-    compact: Option<bool>,
+    #[arg(long)]
+    compact: bool,
+
+    /// Turn --compact off
+    #[arg(long, conflicts_with = "compact", hide_short_help = true)]
+    no_compact: bool,
 
     /// none, lz4 or zstd, for new records
     #[arg(long, value_name = "NAME", hide_possible_values = true)]
@@ -61,8 +67,9 @@ impl Flags {
     pub fn apply(&self, to: &mut TopicSettings) {
         to.retention = self.retention.map_or(to.retention, |limit| limit.0);
         to.retention_size = self.retention_size.map_or(to.retention_size, |limit| limit.0);
-        to.delete_consumed = self.delete_consumed.unwrap_or(to.delete_consumed);
-        to.compact = self.compact.unwrap_or(to.compact);
+        to.delete_consumed =
+            (to.delete_consumed || self.delete_consumed) && !self.no_delete_consumed;
+        to.compact = (to.compact || self.compact) && !self.no_compact;
         to.compression = self.compression.unwrap_or(to.compression);
         to.segment_size = self.segment_size.unwrap_or(to.segment_size);
         to.max_record_size = self.max_record_size.unwrap_or(to.max_record_size);

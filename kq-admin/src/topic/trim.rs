@@ -13,6 +13,7 @@ use crate::listing::{Listing, Row};
 /// works on a full disk.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
+#[command(override_usage = "kq-admin topic trim [OPTIONS] <--before MOMENT|--consumed> NAME")]
 pub struct Trim {
     /// The topic
     name: TopicName,

@@ -18,7 +18,7 @@ pub trait Tool: clap::Parser {
 #[derive(clap::Args)]
 #[command(next_display_order = 900)]
 pub struct Common {
-    /// The store [default: $KQ_STORE, ~/.local/share/kq]
+    /// The store, in place of $KQ_STORE
     ///
     /// A folder: this one, else $KQ_STORE, else $XDG_DATA_HOME/kq, else ~/.local/share/kq. What is
     /// made in it takes its group and permissions.
