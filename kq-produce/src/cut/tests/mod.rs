@@ -184,6 +184,7 @@ fn a_key_is_a_strings_content_or_a_numbers_text() {
             Ok("1.0E3"),
         ),
         (".é", r#"{ "\u00e9" : "a\"\n\ud83d\ude00" }"#, Ok("a\"\n😀")),
+        ("c", r#"{"a": 1, "b": "", "c": "k", "d":  2,"e": true}"#, Ok("k")),
         (r"a\.b", r#"{"a":{"b":1},"a.b":""}"#, Ok("")),
         ("a", r#"{"a":1,"a":2}"#, Ok("2")),
         ("a.b", r#"{"a":{"b":1},"a":{}}"#, Err("is missing")),
@@ -194,7 +195,7 @@ fn a_key_is_a_strings_content_or_a_numbers_text() {
         ("a", r#"{"a":"\ud83d"}"#, Err("holds half of a surrogate pair")),
     ];
     for (path, input, expected) in table {
-        let events = probe::cut(&Format::Json(path.parse().ok()), input.as_bytes(), 99, 1);
+        let events = probe::cut(&Format::Json(path.parse().ok()), input.as_bytes(), 99, 99);
         let [Event::Taken { field, .. }] = &events[..] else { panic!("{events:?}") };
         let key = FieldPath::key(field.as_deref());
         assert_eq!(key, expected.map(|key| key.as_bytes().into()), "{input}");
@@ -229,12 +230,13 @@ proptest! {
 
     #[test]
     fn values_survive_any_layout_and_any_reads(
-        values in prop::collection::vec((value(), any::<bool>()), 0..5),
+        values in prop::collection::vec((value(), 0..3), 0..5),
         read_size in 1..40usize,
     ) {
-        let print = |(value, is_pretty): &(Value, _)| match is_pretty {
-            true => format!("{value:#}").replace('\n', "\r\n"),
-            false => format!("{value}"),
+        let print = |(value, layout): &(Value, _)| match layout {
+            0 => format!("{value}"),
+            1 => format!("{value:#}").replace('\n', "\r\n"),
+            _ => format!("{value:#}").lines().map(str::trim_start).collect::<Vec<_>>().join(" "),
         };
         let texts: Vec<_> = values.iter().map(print).collect();
         let [.., json, array, envelopes] = formats();
