@@ -16,6 +16,7 @@ fn build() -> PathBuf {
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
     let built = Command::new(env!("CARGO"))
         .args(["build", "--quiet", "--workspace", "--bins", "--profile", profile])
+        .args(cfg!(feature = "kafka").then_some("--features=kafka"))
         .arg("--message-format=json-render-diagnostics")
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .stderr(Stdio::inherit())

@@ -102,6 +102,12 @@ impl Cmd {
         self.run().prints(expected);
     }
 
+    /// See [`Output::prints_merged`].
+    #[track_caller]
+    pub fn prints_merged(self, expected: impl AsRef<str>) {
+        self.run().prints_merged(expected);
+    }
+
     /// See [`Output::rows`].
     #[track_caller]
     pub fn rows(self) -> Vec<Value> {

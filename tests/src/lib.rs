@@ -15,6 +15,8 @@
 mod admin;
 mod binaries;
 mod child;
+#[cfg(feature = "kafka")]
+mod cluster;
 mod command;
 mod compare;
 mod output;
@@ -28,7 +30,7 @@ pub use command::Cmd;
 pub use compare::{assert_same, seq, sorted};
 pub use output::Output;
 pub use rustix::process::Signal;
-pub use scratch::Kq;
+pub use scratch::{Kq, ordered_partitions};
 pub use serde_json::{Value, json};
 pub use terminal::open as open_terminal;
 pub use wait::{wait_for, wait_until};

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 
 use crate::Value;
-use crate::compare::{difference, excerpt};
+use crate::compare::{assert_same, difference, excerpt, sorted};
 
 pub struct Output {
     pub(crate) name: String,
@@ -40,6 +40,17 @@ impl Output {
         self.ok();
         if let Some(difference) = difference(&self.stdout, expected.as_ref()) {
             panic!("the output of `{}` {difference}", self.name);
+        }
+    }
+
+    /// As [`prints`](Self::prints), for lines from several partitions. A folder keeps their written
+    /// order, and Kafka may give them in any.
+    #[track_caller]
+    pub fn prints_merged(&self, expected: impl AsRef<str>) {
+        if cfg!(feature = "kafka") {
+            assert_same(sorted(self.ok()), sorted(expected));
+        } else {
+            self.prints(expected.as_ref());
         }
     }
 

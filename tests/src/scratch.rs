@@ -11,18 +11,42 @@ use crate::{Child, Cmd, bin_dir};
 
 /// Commands run in its folder, with the tools on `PATH`, `KQ_STORE` set and no other settings.
 pub struct Kq {
-    dir: TempDir,
+    // It comes first, to be stopped before its files are deleted.
+    #[cfg(feature = "kafka")]
+    pub(crate) cluster: crate::cluster::Cluster,
+    pub(crate) dir: TempDir,
 }
 
+/// The flag for a topic that is read in written order. On Kafka, that takes a single partition.
+pub fn ordered_partitions(count: u32) -> String {
+    format!("--partitions {}", if cfg!(feature = "kafka") { 1 } else { count })
+}
+
+#[cfg(not(feature = "kafka"))]
 impl Kq {
     #[expect(clippy::new_without_default, reason = "it makes a folder")]
     pub fn new() -> Self {
-        Self { dir: TempDir::with_prefix("kq-test-").expect("a scratch folder") }
+        Self { dir: Self::scratch() }
     }
 
     /// The store, as `--store` takes it. It does not exist until a topic is created.
     pub fn store(&self) -> PathBuf {
         self.path("store")
+    }
+
+    /// The store, as messages name it.
+    pub fn store_name(&self) -> String {
+        self.store().display().to_string()
+    }
+
+    fn store_environment(&self) -> [(&str, PathBuf); 1] {
+        [("KQ_STORE", self.store())]
+    }
+}
+
+impl Kq {
+    pub(crate) fn scratch() -> TempDir {
+        TempDir::with_prefix("kq-test-").expect("a scratch folder")
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -72,7 +96,7 @@ impl Kq {
             .env_clear()
             .env("PATH", env::join_paths(path).expect("no colon in the tools' folder"))
             .env("HOME", self.path("home"))
-            .env("KQ_STORE", self.store())
+            .envs(self.store_environment())
             .env("TZ", "UTC0");
         command
     }

@@ -43,6 +43,7 @@ fn of_many_that_create_a_topic_at_once_one_succeeds() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn topics_are_listed_by_name_with_their_settings() {
     let kq = Kq::new();
     kq.sh("seq 5 | kq-produce zebra --partitions 3
@@ -62,6 +63,7 @@ fn topics_are_listed_by_name_with_their_settings() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_topic_is_described_by_its_settings_and_a_row_for_each_partition() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --partitions 2 --segment-size 64K; seq 3 | kq-produce t").ok();
@@ -92,6 +94,7 @@ fn groups_are_listed_with_their_members_topics_and_lag() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_member_is_named_for_its_host_and_process() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --partitions 2").ok();
@@ -112,7 +115,7 @@ fn a_member_is_named_for_its_host_and_process() {
 #[test]
 fn lag_has_a_row_for_each_partition_under_kafkas_names() {
     let kq = Kq::new();
-    kq.sh("seq 3 | kq-produce t --partitions 2; kq-consume t -g g -n 2").ok();
+    kq.sh("seq 2 | kq-produce t --partitions 2; kq-consume t -g g; kq-produce t -p 0 -m 3").ok();
     let mut rows = kq.admin("lag");
     assert!(take(&mut rows[0], "age_seconds").is_number());
     assert!(take(&mut rows[1], "age_seconds").is_null());

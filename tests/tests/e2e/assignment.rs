@@ -3,6 +3,7 @@
 use kq_tests::{Kq, Signal, assert_same, seq, sorted, wait_for};
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn round_robin_deals_out_all_topics_and_binds_those_who_join() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --partitions 3; kq-admin topic create u --partitions 3").ok();
@@ -24,6 +25,7 @@ fn round_robin_deals_out_all_topics_and_binds_those_who_join() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn added_partitions_are_taken_up_by_live_producers_and_members() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t").ok();

@@ -2,7 +2,7 @@
 
 use kq_tests::{Kq, Signal, wait_for};
 
-use crate::survey::two_by_two;
+use crate::fixtures::two_by_two;
 
 /// The lines of a check that must fail, with nothing on stderr.
 #[track_caller]
@@ -15,16 +15,24 @@ fn findings<const N: usize>(kq: &Kq, args: &str) -> [String; N] {
 #[test]
 fn it_is_silent_up_to_each_limit_and_fails_past_it() {
     let kq = two_by_two();
-    kq.sh("kq-admin check --max-lag 4 --max-age 1h --min-members 0 --min-free 1").prints("");
+    kq.sh("kq-admin check --max-lag 4 --max-age 1h --min-members 0").prints("");
     let [a, b] = findings(&kq, "--max-lag 3");
     assert!(a.starts_with("group 'a' is 4 records behind (limit 3): no member"), "{a}");
     assert_eq!(findings(&kq, "b --max-lag 3"), [b]);
     assert!(findings::<1>(&kq, "a --max-age 0")[0].contains("behind (limit 0s): no member"));
     assert!(findings::<1>(&kq, "a --min-members 1")[0].contains("has 0 members"));
+}
+
+#[test]
+#[cfg(not(feature = "kafka"))]
+fn free_space_has_a_limit_too() {
+    let kq = two_by_two();
+    kq.sh("kq-admin check --max-lag 4 --min-free 1").prints("");
     assert!(findings::<1>(&kq, "--min-free 1000000T")[0].contains("free (limit"));
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn it_does_not_pass_for_want_of_something_to_check() {
     let kq = Kq::new();
     kq.sh("kq-admin check --min-free 1").fails(1, "does not exist");
@@ -34,6 +42,7 @@ fn it_does_not_pass_for_want_of_something_to_check() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn damage_fails_it_and_hides_no_backlog() {
     let kq = two_by_two();
     kq.sh("rm store/topics/t/head; kq-admin check --max-lag 99").fails(1, "topics/t");
@@ -54,6 +63,7 @@ fn a_record_that_others_have_passed_is_named_with_the_command_that_skips_it() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_frozen_member_a_hot_partition_and_idle_members_each_get_a_line() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --partitions 2").ok();

@@ -2,13 +2,13 @@
 
 use std::io::Read;
 
-use kq_tests::{Kq, Signal, seq, wait_for, wait_until};
+use kq_tests::{Kq, Signal, ordered_partitions, seq, wait_for, wait_until};
 use rustix::io::ioctl_fionread;
 
-/// 1 to 9 over three partitions: two bytes each, as printed.
+/// 1 to 9, read in that order: two bytes each, as printed.
 fn nine_records() -> Kq {
     let kq = Kq::new();
-    kq.sh("seq 9 | kq-produce t --partitions 3").ok();
+    kq.sh(format!("seq 9 | kq-produce t {}", ordered_partitions(3))).ok();
     kq
 }
 

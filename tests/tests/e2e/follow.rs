@@ -26,6 +26,7 @@ fn a_follower_with_a_count_ends_by_itself() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_follower_waits_for_a_store_that_does_not_exist_yet() {
     for flags in ["", "-g g", "-o end", "-g g -o end"] {
         let kq = Kq::new();
@@ -54,8 +55,8 @@ fn the_idle_timeout_ends_a_run_with_success() {
     let kq = Kq::new();
     kq.sh("kq-consume t -F --idle-timeout 50ms").prints("");
     kq.sh("seq 5 | kq-produce t --partitions 3").ok();
-    kq.sh("kq-consume t -F --idle-timeout 50ms").prints(seq(1..=5));
-    kq.sh("kq-consume t -g g -F --idle-timeout 50ms").prints(seq(1..=5));
+    kq.sh("kq-consume t -F --idle-timeout 50ms").prints_merged(seq(1..=5));
+    kq.sh("kq-consume t -g g -F --idle-timeout 50ms").prints_merged(seq(1..=5));
     assert_eq!(kq.lag("g"), 0);
 }
 

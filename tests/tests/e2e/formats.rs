@@ -26,11 +26,13 @@ fn gives(flags: &str, layouts: &[&str], records: &str) {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn lines_are_the_same_however_they_were_saved() {
     gives(r"-K '\t'", &["zoë\t订单 😀\n\t\nbob\ta\rb\n"], "zoë|订单 😀\n|\nbob|a\rb\n");
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn json_is_the_same_however_it_was_saved() {
     let [first, second] = [r#"{"n":1.50,"c":{"id":"zoë"}}"#, r#"{"c":{"id":9007199254740993}}"#];
     let records = format!("zoë|{first}\n9007199254740993|{second}\n");
@@ -42,6 +44,7 @@ fn json_is_the_same_however_it_was_saved() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn envelopes_are_the_same_however_they_were_saved() {
     let layouts = [
         "{\"key\":\"é\",\"payload\":\"a\"}\n",
@@ -77,6 +80,7 @@ fn a_message_is_read_as_json_if_the_flags_say_so() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn an_envelope_may_be_kcats_or_written_by_hand() {
     let kq = Kq::new();
     let kcat = b"{\"topic\":\"x\",\"partition\":7,\"offset\":3,\"tstype\":\"create\",\"ts\":5,\
@@ -123,6 +127,7 @@ fn every_format_is_stored_as_it_comes() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn flags_that_do_not_fit_the_format_are_wrong_usage() {
     let kq = Kq::new();
     let mistakes = [

@@ -6,15 +6,15 @@ use kq_tests::{Kq, Signal, seq, sorted, wait_for};
 fn a_second_run_prints_nothing_and_a_new_group_gets_everything() {
     let kq = Kq::new();
     kq.sh("seq 5 | kq-produce t --partitions 3").ok();
-    kq.sh("kq-consume t -g first").prints(seq(1..=5));
+    kq.sh("kq-consume t -g first").prints_merged(seq(1..=5));
     assert_eq!(kq.lag("first"), 0);
     kq.sh("kq-consume t -g first").prints("");
 
-    kq.sh("seq 6 7 | kq-produce t").ok();
+    kq.sh("kq-produce t -p 2 -m 6; kq-produce t -p 0 -m 7").ok();
     assert_eq!(kq.column("lag first", "lag"), [1, 0, 1]);
-    kq.sh("kq-consume t -g second").prints(seq(1..=7));
+    kq.sh("kq-consume t -g second").prints_merged(seq(1..=7));
     assert_eq!((kq.lag("first"), kq.lag("second")), (2, 0));
-    kq.sh("kq-consume t -g first").prints(seq(6..=7));
+    kq.sh("kq-consume t -g first").prints_merged(seq(6..=7));
     assert_eq!(kq.lag("first"), 0);
 }
 
@@ -32,6 +32,7 @@ fn a_follower_commits_as_it_goes() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_count_commits_that_many_and_no_more() {
     let kq = Kq::new();
     kq.sh("seq 10 | kq-produce t --partitions 3").ok();
@@ -49,12 +50,13 @@ fn a_group_that_starts_at_the_end_commits_that_point_and_keeps_to_it() {
     kq.sh("seq 5 | kq-produce t --partitions 3").ok();
     kq.sh("kq-consume t -g g -o end").prints("");
     assert_eq!(kq.column("lag g", "committed"), [2, 2, 1]);
-    kq.sh("seq 6 9 | kq-produce t").ok();
+    kq.sh("seq 6 9 | kq-produce t -p 1").ok();
     kq.sh("kq-consume t -g g -o end -n 2").prints(seq(6..=7));
     kq.sh("kq-consume t -g g -o beginning").prints(seq(8..=9));
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn the_starting_point_survives_a_member_killed_before_its_first_record() {
     let kq = Kq::new();
     kq.sh("seq 5 | kq-produce t --partitions 2").ok();
@@ -65,6 +67,7 @@ fn the_starting_point_survives_a_member_killed_before_its_first_record() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_group_keeps_its_place_in_each_topic() {
     let kq = Kq::new();
     kq.sh("seq 3 | kq-produce t --partitions 2; seq 4 6 | kq-produce u --partitions 1").ok();
@@ -92,5 +95,6 @@ fn any_text_names_a_group_of_its_own() {
     }
     let listed: Vec<_> = kq.admin("group list").iter().map(|row| row["group"].clone()).collect();
     assert_eq!(listed, names);
+    #[cfg(not(feature = "kafka"))]
     kq.sh("ls -A").prints("store\n");
 }

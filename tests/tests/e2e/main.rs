@@ -1,4 +1,7 @@
 //! The tools, end to end. One binary links once, and runs every test in parallel.
+//!
+//! Here the store is a folder. `../kafka/main.rs` names the modules that run on Kafka as well.
+#![cfg(not(feature = "kafka"))]
 
 mod admin;
 mod assignment;
@@ -7,6 +10,7 @@ mod bad_input;
 mod check;
 mod consume;
 mod delivery;
+mod fixtures;
 mod follow;
 mod formats;
 mod groups;

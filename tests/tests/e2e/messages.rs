@@ -6,7 +6,7 @@ use kq_tests::Kq;
 fn a_topic_made_in_passing_is_announced_once_with_its_store() {
     let kq = Kq::new();
     let run = kq.sh("kq-produce t -m x -q").warns("created topic 't'");
-    assert!(run.says(kq.store().to_str().unwrap()).stdout.is_empty());
+    assert!(run.says(&kq.store_name()).stdout.is_empty());
     kq.sh("kq-produce t -m x; kq-produce meant --partitions 1 -m x").prints("");
 }
 
@@ -24,7 +24,7 @@ fn a_mistyped_name_brings_the_nearest_one_and_the_store() {
         ("kq-admin lag biling", "'billing'"),
         ("kq-admin group describe audti", "'audit'"),
     ] {
-        kq.sh(command).fails(1, nearest).says(kq.store().to_str().unwrap());
+        kq.sh(command).fails(1, nearest).says(&kq.store_name());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use kq_tests::Kq;
 
-use crate::survey::two_by_two;
+use crate::fixtures::two_by_two;
 
 fn samples<'a>(text: &'a str, prefix: &str) -> Vec<&'a str> {
     text.lines().filter(|line| line.starts_with(prefix)).collect()
@@ -11,7 +11,8 @@ fn samples<'a>(text: &'a str, prefix: &str) -> Vec<&'a str> {
 #[test]
 fn the_names_are_kafka_exporters_and_a_groups_name_stays_a_label() {
     let kq = Kq::new();
-    kq.sh(r#"seq 3 | kq-produce t --partitions 2; kq-consume t -g 'a"b\' -n 2"#).ok();
+    kq.sh(r#"seq 2 | kq-produce t --partitions 2; kq-consume t -g 'a"b\'"#).ok();
+    kq.sh("kq-produce t -p 0 -m 3").ok();
     let text = kq.sh("kq-admin metrics").ok().replace(r#"consumergroup="a\"b\\""#, "G");
     let expected = [
         r#"kafka_topic_partitions{topic="t"} 2"#,
@@ -33,11 +34,14 @@ fn the_names_are_kafka_exporters_and_a_groups_name_stays_a_label() {
         let value = |line: &&str| line.rsplit(' ').next().unwrap().parse().unwrap();
         samples(&text, name).iter().map(value).collect()
     };
-    let bytes = kq.column("topic describe t", "bytes");
-    assert_eq!(values("kq_topic_partition_bytes"), [bytes[0] as f64, bytes[1] as f64]);
     assert!(matches!(values("kq_consumergroup_age_seconds")[..], [age, 0.0] if age > 0.0));
-    assert!(values("kq_free_bytes")[0] > 0.0);
     assert_eq!(values("kq_faults"), [0.0]);
+    #[cfg(not(feature = "kafka"))]
+    {
+        let bytes = kq.column("topic describe t", "bytes");
+        assert_eq!(values("kq_topic_partition_bytes"), [bytes[0] as f64, bytes[1] as f64]);
+        assert!(values("kq_free_bytes")[0] > 0.0);
+    }
 }
 
 #[test]
@@ -54,6 +58,7 @@ fn the_file_is_replaced_whole_and_all_may_read_it() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn damage_is_counted_and_the_rest_is_still_written() {
     let kq = two_by_two();
     kq.sh("rm store/topics/t/head; kq-admin metrics --output kq.prom").fails(1, "topics/t");

@@ -27,7 +27,7 @@ fn a_period_holds_its_start_and_not_its_end() {
     ];
     for (flags, period) in periods {
         let expected = all.iter().copied().filter(|time| period.contains(time));
-        kq.sh(format!("kq-consume t {flags}")).prints(seq(expected));
+        kq.sh(format!("kq-consume t {flags}")).prints_merged(seq(expected));
     }
 }
 
@@ -41,6 +41,7 @@ fn a_date_is_in_local_time_and_a_duration_counts_back_from_now() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn batches_outside_the_period_are_not_read() {
     let kq = Kq::new();
     produce(&kq, &[1_111_111]);

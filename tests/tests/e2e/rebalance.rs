@@ -33,18 +33,21 @@ fn take_over(leaver: usize, signal: Signal) {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn the_survivor_takes_over_from_a_member_that_is_stopped() {
     take_over(0, Signal::TERM);
     take_over(1, Signal::TERM);
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn the_survivor_takes_over_from_a_member_that_is_killed() {
     take_over(0, Signal::KILL);
     take_over(1, Signal::KILL);
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_member_too_many_waits_for_its_turn_or_leaves_at_once() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t").ok();
@@ -58,6 +61,7 @@ fn a_member_too_many_waits_for_its_turn_or_leaves_at_once() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_topic_is_shared_only_among_the_members_that_read_it() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --partitions 2; kq-admin topic create u --partitions 2").ok();
@@ -66,6 +70,7 @@ fn a_topic_is_shared_only_among_the_members_that_read_it() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_partition_moves_only_when_its_printed_records_have_been_taken() {
     let kq = Kq::new();
     kq.sh("seq 4 | kq-produce t --partitions 2").ok();
@@ -83,7 +88,8 @@ fn a_partition_moves_only_when_its_printed_records_have_been_taken() {
 /// Members come and go while records keep coming. Gives all that was printed, and what was sent.
 fn churn(signal: Signal) -> (String, String) {
     let (kq, mut random) = (Kq::new(), fastrand::Rng::with_seed(1));
-    kq.sh("kq-admin topic create t --partitions 7 --segment-size 8K").ok();
+    let smallest = if cfg!(feature = "kafka") { "1M" } else { "8K" };
+    kq.sh(format!("kq-admin topic create t --partitions 7 --segment-size {smallest}")).ok();
     let (producer, mut sent) = (kq.spawn("kq-produce t"), 0);
     let (mut members, mut printed) = (Vec::<Child>::new(), String::new());
     for _ in 0..20 {

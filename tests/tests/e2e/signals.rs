@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use kq_tests::{Kq, Signal, assert_same, seq, wait_until};
+use kq_tests::{Kq, Signal, assert_same, ordered_partitions, seq, wait_until};
 
 const SIGNALS: [(Signal, i32); 2] = [(Signal::INT, 130), (Signal::TERM, 143)];
 
@@ -14,7 +14,7 @@ fn a_signalled_producer_keeps_its_whole_lines_and_says_how_many() {
         producer.send("1\n2\n3\nunfinished");
         producer.wait_for_lines(3);
         producer.stop(signal).fails(code, "stored 3 records");
-        kq.sh("kq-consume t").prints(seq(1..=3));
+        kq.sh("kq-consume t").prints_merged(seq(1..=3));
     }
 }
 
@@ -27,7 +27,7 @@ fn a_producer_signalled_in_full_flow_has_stored_exactly_what_it_says() {
     wait_until("records are stored", || kq.ends("t")[0] > 0);
     let stored = producer.stop(Signal::TERM).fails(143, "stored").stored();
     assert_eq!(kq.ends("t").iter().sum::<u64>(), stored);
-    kq.sh("kq-consume t -o -1").prints(seq(stored - 2..=stored));
+    kq.sh("kq-consume t -o -1").prints_merged(seq(stored - 2..=stored));
 }
 
 #[test]
@@ -46,7 +46,8 @@ fn a_signal_is_how_following_ends() {
 #[test]
 fn a_signalled_member_commits_what_it_printed_and_the_next_run_has_the_rest() {
     let kq = Kq::new();
-    let records = kq.sh("seq -f %0999g 8000 | tee in; kq-produce t in --partitions 3").ok();
+    let partitions = ordered_partitions(3);
+    let records = kq.sh(format!("seq -f %0999g 8000 | tee in; kq-produce t in {partitions}")).ok();
     for (signal, code) in SIGNALS {
         let command = format!("kq-consume t -g g{code}");
         let (member, mut pipe) = kq.exec(&command).spawn_piped();

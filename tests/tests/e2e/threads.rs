@@ -9,6 +9,7 @@ fn store_with(count: u64) -> Kq {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn each_thread_is_a_member_and_those_beyond_the_partitions_idle() {
     let kq = store_with(6);
     let run = kq.spawn("kq-consume t -g g -F --threads 4");

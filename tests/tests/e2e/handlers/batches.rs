@@ -1,6 +1,6 @@
 //! `--batch`: many records on one command's stdin.
 
-use kq_tests::{Signal, assert_same, seq, wait_for};
+use kq_tests::{Signal, assert_same, ordered_partitions, seq, wait_for};
 
 use super::{By, assert_took_turns, hold, keyed, logged, queue, release, text, wait_for_starts};
 
@@ -18,6 +18,7 @@ first_of_each end "$1" >>log
 "#;
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_batch_is_up_to_so_many_records_of_any_partitions_in_written_order() {
     let kq = queue("--partitions 3 -K :", keyed(1..=7, 5));
     kq.sh(format!("kq-consume t -g g --batch 3 -- {SHOW}")).prints("3: 1 2 3\n3: 4 5 6\n1: 7\n");
@@ -28,7 +29,7 @@ fn a_batch_is_up_to_so_many_records_of_any_partitions_in_written_order() {
 
 #[test]
 fn all_is_one_command_for_a_backlog_of_any_size() {
-    let kq = queue("--partitions 3", seq(0..50_000));
+    let kq = queue(&ordered_partitions(3), seq(0..50_000));
     kq.sh("kq-consume t -g g --batch all -- sh -c 'echo $KQ_COUNT; cat'")
         .prints(format!("50000\n{}", seq(0..50_000)));
 }
@@ -79,6 +80,7 @@ fn batches_that_need_no_order_are_consecutive_records() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_failed_batch_is_left_whole() {
     let kq = queue("--partitions 2", seq(1..=8));
     kq.sh("kq-consume t -g g --batch 3 -- sh -c '! grep -q 5'")
@@ -88,7 +90,7 @@ fn a_failed_batch_is_left_whole() {
 
 #[test]
 fn a_failed_batch_is_halved_until_the_bad_records_stand_alone() {
-    let kq = queue("--partitions 3", seq(1..=8));
+    let kq = queue(&ordered_partitions(3), seq(1..=8));
     kq.write("picky", "all=$(cat); echo $KQ_ATTEMPT: $all; case $all in *[38]*) exit 1; esac");
     let flags = "--batch 8 --retries 1 --retry-delay 1ms --dead-letter dead";
     let run =

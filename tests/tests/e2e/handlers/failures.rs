@@ -7,6 +7,7 @@ use kq_tests::{Signal, seq, wait_for};
 use super::{hold, logged, queue, release, wait_for_starts};
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_failure_ends_the_run_names_the_record_and_leaves_it() {
     let kq = queue("--partitions 2", seq(1..=5));
     let run = kq.sh("kq-consume t -g 'my group' -- sh -c 'echo $0; test $0 != 4 || exit 3' {}");

@@ -1,12 +1,12 @@
 //! What a command is given, and that a record's bytes stay bytes on the way.
 
-use kq_tests::{Kq, seq};
+use kq_tests::{Kq, ordered_partitions, seq};
 
 use super::queue;
 
 #[test]
 fn each_record_runs_the_command_once_and_no_record_runs_nothing() {
-    let kq = queue("--partitions 3", seq(1..=5));
+    let kq = queue(&ordered_partitions(3), seq(1..=5));
     kq.sh("kq-consume t -g g -n 2 -- sed 's/^/got /'").prints("got 1\ngot 2\n");
     kq.sh("kq-consume t -g g -- wc -l").prints("1\n1\n1\n");
     kq.sh("kq-consume t -g g -- echo ran; kq-consume t -g g --batch all -- echo ran").prints("");
@@ -30,6 +30,7 @@ fn stdin_is_a_whole_file_before_the_command_starts() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn the_environment_describes_the_record_and_nothing_of_an_outer_run() {
     let kq = Kq::new();
     let records = r#"{"key":"k","payload":"a","ts":5}
@@ -51,6 +52,7 @@ fn the_environment_describes_the_record_and_nothing_of_an_outer_run() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn several_topics_go_to_one_command() {
     let kq = queue("", "1\n");
     kq.sh("kq-produce u --partitions 2 -m 2 -m 3").ok();

@@ -1,13 +1,17 @@
 //! Commands that run for each record, and what their tests share.
 
+#[cfg(not(feature = "kafka"))]
 mod bad_commands;
 mod batches;
+#[cfg(not(feature = "kafka"))]
 mod churn;
 mod dead_letters;
 mod failures;
 mod input;
+#[cfg(not(feature = "kafka"))]
 mod kills;
 mod order;
+#[cfg(not(feature = "kafka"))]
 mod output;
 mod signals;
 

@@ -85,6 +85,7 @@ fn a_member_looks_only_so_far_past_a_stuck_key() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_count_handles_exactly_the_first_records_however_many_jobs_there_are() {
     let kq = queue("--partitions 3 -K :", keyed(0..30, 2));
     kq.sh("kq-consume t -g g -j 8 -n 11 -- sh work").ok();
@@ -93,6 +94,7 @@ fn a_count_handles_exactly_the_first_records_however_many_jobs_there_are() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_partition_is_handed_over_once_its_running_handlers_have_ended() {
     let kq = queue("--partitions 2 -p 1 -k k", seq(0..3));
     hold(&kq, [0]);

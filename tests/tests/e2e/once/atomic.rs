@@ -5,9 +5,16 @@ use kq_tests::{Kq, Signal, assert_same, seq};
 use super::{count, flood, topic_with};
 
 /// The names and sizes of the store's files.
+#[cfg(not(feature = "kafka"))]
 fn files(kq: &Kq) -> String {
     kq.sh("for f in store/*/* store/*/*/* store/*/*/*/*; do test -d $f || wc -c $f; done; ls -AR store")
         .ok()
+}
+
+/// Kafka shows no files, so there it is the records.
+#[cfg(feature = "kafka")]
+fn files(kq: &Kq) -> String {
+    kq.sh("kq-consume t -J").ok()
 }
 
 #[test]
@@ -33,6 +40,7 @@ fn a_failed_command_or_a_bad_record_stores_nothing() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_full_disk_stores_nothing_and_leaves_no_file() {
     // What fills is the file that the input waits in, a segment with records, or a new one.
     for (stored, lines, full) in [(3, 4000, "temporary"), (3, 900, ".log"), (1, 900, ".log")] {
@@ -80,6 +88,7 @@ fn an_open_input_is_unseen_and_holds_nobody_up() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn records_land_as_if_they_had_all_come_at_the_end() {
     let padding = "x".repeat(1000);
     let envelope = |n: u64| {
@@ -107,6 +116,7 @@ fn records_land_as_if_they_had_all_come_at_the_end() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn more_offsets_than_memory_holds_are_printed_in_order() {
     let kq = topic_with(1);
     let places: String = (1..=530_000).map(|n| format!("{}\t{}\n", n % 3, n / 3)).collect();
@@ -115,6 +125,7 @@ fn more_offsets_than_memory_holds_are_printed_in_order() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn one_append_makes_one_segment_whatever_the_topics_size_for_them() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --segment-size 4K; seq 9000 | kq-produce t --atomic").ok();

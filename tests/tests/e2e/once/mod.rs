@@ -1,21 +1,25 @@
 //! Storing exactly once: `--id`, `--atomic`, a command as input, and `--to`.
 
 mod atomic;
+#[cfg(not(feature = "kafka"))]
 mod command;
+#[cfg(not(feature = "kafka"))]
 mod crashes;
+#[cfg(not(feature = "kafka"))]
 mod library;
+#[cfg(not(feature = "kafka"))]
 mod named;
 mod results;
 
 use std::thread;
 use std::time::Duration;
 
-use kq_tests::{Child, Kq, seq};
+use kq_tests::{Child, Kq, ordered_partitions, seq};
 
-/// A store whose topic `t` has three partitions, and the records from 1 to `count`.
+/// A store whose topic `t` has the records from 1 to `count`, in a folder on three partitions.
 fn topic_with(count: u64) -> Kq {
     let kq = Kq::new();
-    kq.sh("kq-produce t --partitions 3").stdin(seq(1..=count)).ok();
+    kq.sh(format!("kq-produce t {}", ordered_partitions(3))).stdin(seq(1..=count)).ok();
     kq
 }
 

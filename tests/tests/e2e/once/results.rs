@@ -83,6 +83,7 @@ fn a_line_over_the_limit_fails_its_record_and_none_of_its_lines_is_stored() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn an_output_that_cannot_be_written_commits_nothing_more() {
     let kq = topic_with(30);
     let command = "kq-consume t -g g -j 3 --to out -- sh -c 'printf %04999d $0' {}";
@@ -108,6 +109,7 @@ fn a_signal_lets_the_running_commands_results_be_stored() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn members_that_come_and_go_run_nothing_twice() {
     for flags in ["-j 3", "-j 2 --batch 4"] {
         let kq = topic_with(0);

@@ -5,9 +5,10 @@ mod window;
 use kq_tests::{Kq, Signal, wait_for, wait_until};
 
 use self::window::Window;
-use crate::survey::two_by_two;
+use crate::fixtures::two_by_two;
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn it_needs_a_terminal_and_a_store() {
     let kq = Kq::new();
     kq.sh("kq-admin top").fails(1, "needs a terminal");
@@ -15,6 +16,7 @@ fn it_needs_a_terminal_and_a_store() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn it_follows_the_store_through_work_damage_and_repair() {
     let kq = two_by_two();
     let mut window = Window::open(&kq, "");
@@ -60,6 +62,7 @@ fn ctrl_z_gives_the_terminal_back_until_it_is_resumed() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn it_ranks_scrolls_and_fits_any_window() {
     let kq = Kq::new();
     kq.sh("seq 99 | kq-produce t --partitions 1
@@ -82,6 +85,7 @@ fn it_ranks_scrolls_and_fits_any_window() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn colour_follows_no_color() {
     let kq = two_by_two();
     let has_colour = |no_color| {

@@ -20,7 +20,7 @@ impl Window {
         let (ours, theirs) = open_terminal().unwrap();
         rustix::io::ioctl_fionbio(&ours, true).unwrap();
         let mut command = Command::new(bin_dir().join("kq-admin"));
-        command.arg("top").env_clear().env("KQ_STORE", kq.store()).env("NO_COLOR", no_color);
+        command.arg("top").env_clear().env("KQ_STORE", kq.store_name()).env("NO_COLOR", no_color);
         let end = || theirs.try_clone().unwrap();
         command.stdin(end()).stdout(end()).stderr(end());
         let own = end();

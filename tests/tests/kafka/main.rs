@@ -1,0 +1,31 @@
+//! The tools on Apache Kafka, end to end. `scripts/test-kafka` runs these.
+//!
+//! A module of `../e2e` runs here too once it is named below. Whatever in it holds only for a folder
+//! is marked `#[cfg(not(feature = "kafka"))]`.
+
+#[path = "../e2e"]
+#[allow(dead_code, unused_imports, reason = "the tests for a folder use the rest")]
+mod shared {
+    mod admin;
+    mod assignment;
+    mod check;
+    mod consume;
+    mod delivery;
+    pub mod fixtures;
+    mod follow;
+    mod formats;
+    mod groups;
+    mod handlers;
+    mod messages;
+    mod metrics;
+    mod once;
+    mod period;
+    mod produce;
+    mod rebalance;
+    mod round_trip;
+    mod signals;
+    mod threads;
+    mod top;
+}
+
+use shared::fixtures;
