@@ -36,3 +36,4 @@ mod survey;
 mod terminal;
 mod threads;
 mod top;
+mod upkeep;

@@ -1,0 +1,114 @@
+//! `kq-admin verify` and `repair`, for each kind of damage.
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use kq_tests::{Kq, Signal, assert_same, seq, wait_for};
+
+use super::{base, contents, fill, missed, preview, segments, topic};
+
+/// A batch of 100 numbers of four digits: its header, and a length, digits and newline for each.
+const BATCH: usize = 64 + 100 * 6;
+
+/// Three segments of four batches, the last of them active. The number at offset N is 1000 + N.
+fn store() -> (Kq, Vec<PathBuf>) {
+    let kq = topic(&format!("--segment-size {}", 4 * BATCH));
+    fill(&kq, 1000, 12);
+    let segments = segments(&kq, "store");
+    assert_eq!(Vec::from_iter(segments.iter().map(|path| base(path))), [0, 400, 800]);
+    (kq, segments)
+}
+
+fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(path).unwrap();
+    change(&mut bytes);
+    fs::write(path, bytes).unwrap();
+}
+
+/// Checks that the damage is named, that repair costs these offsets alone, and that it keeps `cut`.
+#[track_caller]
+fn repairs(kq: &Kq, named: &str, lost: Range<u64>, cut: &[u8]) {
+    kq.sh("kq-admin verify").run().exits(1).says(named).says("kq-admin repair t");
+    assert!(preview(kq, "repair t").contains(named));
+    assert!(kq.sh("kq-admin repair t --execute").ok().contains(named));
+    kq.sh("kq-admin verify t; kq-produce t -m 2200").prints("");
+
+    let kept: Vec<_> = (0..=1200).filter(|offset| !lost.contains(offset)).collect();
+    assert_eq!(kq.column("topic list", "records"), [kept.len() as u64]);
+    let read = kq.sh(r"kq-consume t -g g -f '%o %s\n'").run().exits(0);
+    assert_same(read.text(), String::from_iter(kept.iter().map(|n| format!("{n} {}\n", 1000 + n))));
+    assert_eq!((missed(&read.stderr), kq.lag("g")), (lost.end - lost.start, 0));
+    let copies = contents(&kq.path("store/topics/t/damaged"));
+    assert_same(copies.into_values().flatten().collect::<Vec<_>>(), cut);
+}
+
+#[test]
+fn a_sound_store_verifies_in_silence_and_needs_no_repair() {
+    let (kq, _) = store();
+    let before = contents(&kq.store());
+    kq.sh("kq-admin verify; kq-admin repair t --execute").prints("topic 't' has no damage\n");
+    assert!(contents(&kq.store()) == before);
+    kq.sh("chmod -R a-w store").ok();
+    kq.sh("kq-admin verify; chmod -R u+w store").unprivileged().prints("");
+    for command in ["verify tt", "repair tt --execute", "prune tt"] {
+        kq.sh(format!("kq-admin {command}")).fails(1, "the nearest is 't'");
+    }
+}
+
+#[test]
+fn overwritten_bytes_cost_the_batches_that_they_touch() {
+    for (segment, bytes, named, batches) in [
+        (1, BATCH + 200..BATCH + 210, "offsets 500 to 599: a batch fails its checksum", 1..2),
+        (0, 8..12, "offsets 0 to 99: a batch's header fails", 0..1),
+        (1, BATCH - 9..BATCH + 9, "offsets 400 to 599", 0..2),
+        (2, 3 * BATCH + 30..3 * BATCH + 31, "offsets 1100 to 1199", 3..4),
+    ] {
+        let (kq, segments) = store();
+        edit(&segments[segment], |all| all[bytes].fill(0xff));
+        let cut = &kq.read(&segments[segment])[batches.start * BATCH..batches.end * BATCH];
+        let offset = |batch: usize| (400 * segment + 100 * batch) as u64;
+        repairs(&kq, named, offset(batches.start)..offset(batches.end), cut);
+    }
+}
+
+#[test]
+fn a_file_that_is_cut_short_costs_what_it_lacks() {
+    for (segment, extra, named, lost) in [
+        (1, 0, "offsets 500 to 799: the records from here on are missing", 500..800),
+        (1, 10, "offsets 500 to 799: the file is cut short", 500..800),
+        (2, 100, "offsets 900 to 1199: the file is cut short", 900..1200),
+    ] {
+        let (kq, segments) = store();
+        edit(&segments[segment], |all| all.truncate(BATCH + extra));
+        repairs(&kq, named, lost, &kq.read(&segments[segment])[BATCH..]);
+    }
+}
+
+#[test]
+fn bytes_after_a_sealed_segments_end_cost_nothing_and_after_the_active_ones_are_no_damage() {
+    let (kq, segments) = store();
+    for segment in [1, 2] {
+        edit(&segments[segment], |all| all.extend([7; 100]));
+    }
+    repairs(&kq, "before offset 800", 0..0, &[7; 100]);
+}
+
+#[test]
+fn repair_keeps_the_written_order_and_runs_beside_a_producer_and_a_consumer() {
+    let kq = topic("--partitions 2");
+    fill(&kq, 1000, 3);
+    let (producer, follower) = (kq.spawn("kq-produce t"), kq.spawn("kq-consume t -F"));
+    producer.send(seq(1300..1400));
+    follower.wait_for_lines(400);
+    let segment = fs::File::options().write(true).open(&segments(&kq, "store")[0]).unwrap();
+    std::os::unix::fs::FileExt::write_all_at(&segment, b"rot", 600).unwrap();
+    assert!(kq.sh("kq-admin repair t --execute").ok().contains("partition 0 offsets 50 to 99"));
+
+    producer.send(seq(1400..1500));
+    producer.wait().ok();
+    wait_for(seq(1000..1500), || follower.stdout());
+    follower.stop(Signal::TERM).ok();
+    let kept = (1000..1500).filter(|n| n % 2 == 1 || !(1100..1200).contains(n));
+    assert_same(kq.sh("kq-consume t").warns("missed 50 records").text(), seq(kept));
+}

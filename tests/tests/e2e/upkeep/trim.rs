@@ -1,0 +1,64 @@
+//! `kq-admin topic trim`
+
+use kq_tests::{Signal, json, seq};
+
+use super::{fill, member, missed, moment, preview, segments, starts, topic};
+
+#[test]
+fn before_takes_exactly_what_was_appended_earlier() {
+    let kq = topic("--partitions 2 --segment-size 1K");
+    fill(&kq, 0, 1);
+    kq.sh("kq-consume t -g slow -n 10").ok();
+    fill(&kq, 100, 6);
+    let cut = moment();
+    fill(&kq, 700, 1);
+    let (trim, files) = (format!("topic trim t --before {cut}"), segments(&kq, "store").len());
+
+    let row = |partition| json!({"topic": "t", "partition": partition, "old": 0, "new": 350});
+    let shown = preview(&kq, &trim);
+    assert!(shown.starts_with("TOPIC  PARTITION  OLD-START  NEW-START\nt "), "{shown}");
+    assert_eq!(kq.admin(format!("{trim} --execute")), [row(0), row(1)]);
+    kq.sh("kq-admin verify; kq-consume t").prints(seq(700..800));
+    assert!(segments(&kq, "store").len() < files);
+    assert_eq!((kq.column("topic list", "records"), kq.lag("slow")), (vec![100], 100));
+
+    let read = kq.sh("kq-consume t -g slow").run().exits(0);
+    assert_eq!((read.text(), missed(&read.stderr)), (seq(700..800), 690));
+    kq.sh("kq-consume t -g new").prints(seq(700..800));
+    assert_eq!(kq.column("topic trim t --before 1d --execute", "new"), [350, 350]);
+}
+
+#[test]
+fn consumed_goes_by_the_slowest_group_and_takes_nothing_while_there_is_none() {
+    let kq = topic("--partitions 2");
+    fill(&kq, 0, 1);
+    assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [0, 0]);
+    kq.sh("kq-consume t -g slow -n 7; kq-consume t -g fast").ok();
+    assert!(preview(&kq, "topic trim t --consumed --json").contains(r#""old":0,"new":4"#));
+    assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [4, 3]);
+    kq.sh("kq-consume t").prints(seq(7..100));
+    kq.sh("kq-consume t -g slow").prints(seq(7..100));
+}
+
+#[test]
+fn a_live_producer_and_member_go_on_through_a_trim_of_everything() {
+    let kq = topic("--partitions 3");
+    let (producer, follower) = (kq.spawn("kq-produce t"), member(&kq));
+    for round in 1..=5 {
+        producer.send(seq(30 * (round - 1)..30 * round));
+        kq_tests::wait_for([10 * round; 3], || kq.column("lag g", "committed"));
+        kq.sh("kq-admin topic trim t --consumed --execute").ok();
+        assert_eq!((starts(&kq), segments(&kq, "store")), (vec![10 * round; 3], vec![]));
+    }
+    producer.wait().ok();
+    follower.stop(Signal::TERM).prints(seq(0..150));
+}
+
+#[test]
+fn it_needs_to_be_told_one_thing_to_take() {
+    let kq = topic("");
+    for flags in ["", "--consumed --before 1d", "--before soon"] {
+        kq.sh(format!("kq-admin topic trim t {flags} --execute")).run().exits(2);
+    }
+    kq.sh("kq-admin topic trim tt --consumed --execute").fails(1, "the nearest is 't'");
+}
