@@ -11,7 +11,7 @@ use super::shelf::{self, Segment};
 use super::verify::{self, Damage};
 use crate::local::format::batch::{BatchHeader, flag};
 use crate::local::format::head::Extent;
-use crate::local::log::Dates;
+use crate::local::log::{Dates, SegmentId};
 use crate::local::sys::File;
 use crate::{Offset, Result, units};
 
@@ -32,7 +32,11 @@ impl Upkeep<'_> {
             Draft::sweep(self.topic, partition)?;
             let count = cut.len();
             for segment in shelf::list(self.topic, partition, extent)? {
-                if found.iter().any(|(damaged, _)| damaged.id == segment.id) {
+                // An active segment whose file was missing has become the end of the one before.
+                let holds = |id: SegmentId| {
+                    id.partition == partition && (segment.id.base..segment.end).contains(&id.base)
+                };
+                if found.iter().any(|(damaged, _)| holds(damaged.id)) {
                     self.mend(&segment, extent, &mut cut)?;
                 }
             }

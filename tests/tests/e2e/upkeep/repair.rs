@@ -86,6 +86,22 @@ fn a_file_that_is_cut_short_costs_what_it_lacks() {
 }
 
 #[test]
+fn a_missing_file_costs_its_own_records_wherever_it_was() {
+    for (segment, lost) in [(0, 0..400), (1, 400..800), (2, 800..1200)] {
+        let (kq, segments) = store();
+        fs::remove_file(&segments[segment]).unwrap();
+        repairs(&kq, &format!("offsets {} to {}", lost.start, lost.end - 1), lost, b"");
+    }
+}
+
+#[test]
+fn a_missing_partition_folder_is_made_anew() {
+    let (kq, _) = store();
+    kq.sh("rm -r store/topics/t/0").ok();
+    repairs(&kq, "the file is missing", 0..1200, b"");
+}
+
+#[test]
 fn bytes_after_a_sealed_segments_end_cost_nothing_and_after_the_active_ones_are_no_damage() {
     let (kq, segments) = store();
     for segment in [1, 2] {
