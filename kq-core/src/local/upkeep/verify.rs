@@ -46,7 +46,8 @@ pub(super) fn damaged_segments(
                 let now = head()?.partitions[partition.index()];
                 (next, segments) = (next.max(now.start), shelf::list(topic, partition, &now)?);
                 let is_same = |now: &Segment| {
-                    (now.id, now.inode) == (segment.id, segment.inode)
+                    (now.id, now.inode, now.is_active)
+                        == (segment.id, segment.inode, segment.is_active)
                         && (segment.is_active || now.end == segment.end)
                 };
                 if next >= segment.end || !segments.iter().any(is_same) {
@@ -85,4 +86,36 @@ pub(super) fn in_segment(
         }
     }
     Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{NewRecord, ProducerOptions, Store, TopicSettings};
+
+    #[test]
+    fn a_segment_that_is_sealed_and_compacted_meanwhile_is_no_damage() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, name) = (Store::open(&folder).unwrap(), "t".parse().unwrap());
+        let settings = TopicSettings { compact: true, ..Default::default() };
+        store.create_topic(&name, 2, &settings).unwrap();
+        let append = || {
+            let mut producer = store.producer(&name, ProducerOptions::new()).unwrap();
+            let record = NewRecord::new(b"tea").key(b"alice");
+            PartitionId::all(2).for_each(|p| producer.append(record.partition(p)).unwrap());
+            producer.flush().unwrap();
+        };
+        append();
+
+        let once = std::sync::Once::new();
+        let meddle = |_| {
+            once.call_once(|| {
+                append();
+                store.prune(&name).unwrap();
+            });
+            Ok(())
+        };
+        let found = verify(&store.open_topic(&name).unwrap(), &meddle).unwrap();
+        assert_eq!(found.first().map(|damage| damage.how), None);
+    }
 }
