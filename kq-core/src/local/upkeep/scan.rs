@@ -86,6 +86,21 @@ impl<'a> Scan<'a> {
         Ok(is_same)
     }
 
+    /// Whether both segments have the same headers, and so the same batches, before `end`.
+    #[cfg(feature = "cli")]
+    pub fn starts_like(&self, other: &Scan<'_>, end: Position) -> Result<bool> {
+        let mut position = 0;
+        while position < end.0 {
+            match self.header_at(position)? {
+                Some(header) if other.header_at(position)? == Some(header) => {
+                    position += header.size();
+                }
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
     /// Like [`Self::next`], but damage is an error.
     pub fn next_sound(&mut self) -> Result<Option<Sound>> {
         match self.next()? {

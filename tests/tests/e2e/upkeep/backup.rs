@@ -127,3 +127,15 @@ fn a_segment_that_is_missing_from_the_backup_or_cut_short_is_copied_again() {
         backs_up(&kq);
     }
 }
+
+#[test]
+fn it_follows_a_compaction_that_leaves_every_batch_its_size() {
+    let kq = topic("--compact");
+    // The first batch loses a record of six bytes, and gains two columns of three.
+    kq.sh("printf 'a:11\nb:1\nc:1\nd:1' | kq-produce t -K :; kq-produce t -k a -m 2").ok();
+    backs_up(&kq);
+    let size = kq.column("topic list", "bytes");
+    kq.sh("kq-admin prune").ok();
+    assert_eq!(kq.column("topic list", "bytes"), size);
+    backs_up(&kq);
+}

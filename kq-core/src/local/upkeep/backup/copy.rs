@@ -55,7 +55,9 @@ impl<'a> Copy<'a> {
 
             for segment in &wanted {
                 let mut scan = Scan::open(&source.topic, segment)?;
-                // Rewriting a segment moves its last batch, so where that lies tells them apart.
+                // Only compaction and repair change a batch, and both leave holes. Where there can
+                // be none, the last batch stands for all.
+                let may_differ = source.topic.settings.compact || extent.holes > 0;
                 let mut kept = None;
                 if let Ok(place) = held.binary_search_by_key(&segment.id.base, |held| held.id.base)
                     && let old = held[place]
@@ -65,6 +67,7 @@ impl<'a> Copy<'a> {
                         .dir
                         .size_and_inode(&old.id.log())?
                         .is_some_and(|(size, _)| size >= position.0 + header.size())
+                    && (!may_differ || scan.starts_like(&Scan::open(target, &old)?, position)?)
                     && scan.resume_after(position, &header)?
                 {
                     meter(old.size)?;
