@@ -10,6 +10,9 @@ use crate::local::log::Topic;
 use crate::local::sys::Lock;
 use crate::{ErrorKind, GroupName, Result};
 
+/// What is missing this often in a row was not just deleted.
+const MAX_TRIES: usize = 20;
+
 /// While it lives, the segments that its heads name stay as they are.
 pub struct Snapshot {
     /// A transform's input before its output, so that a checkpoint is never ahead of its log either.
@@ -25,12 +28,14 @@ pub struct Source {
 
 impl Snapshot {
     pub fn take(root: &Root) -> Result<Self> {
+        let mut tries = 0;
         loop {
+            tries += 1;
             match Self::try_take(root) {
                 Ok(Some(snapshot)) => return Ok(snapshot),
-                // A topic came or went meanwhile.
+                // A topic or a group came or went meanwhile.
                 Ok(None) => {}
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() == ErrorKind::NotFound && tries < MAX_TRIES => {}
                 Err(error) => return Err(error),
             }
         }
