@@ -136,8 +136,16 @@ impl Topic {
 
     /// Saves a change to the head that comes with no records.
     pub fn change_head<T>(&self, change: impl FnOnce(&mut Head) -> Result<T>) -> Result<T> {
-        let (lock, register) = (self.lock()?, self.writable_head()?);
-        let mut edit = register.edit(&lock)?;
+        self.change_head_under(&self.lock()?, change)
+    }
+
+    pub fn change_head_under<T>(
+        &self,
+        lock: &Lock,
+        change: impl FnOnce(&mut Head) -> Result<T>,
+    ) -> Result<T> {
+        let register = self.writable_head()?;
+        let mut edit = register.edit(lock)?;
         let mut head = register.decode(edit.newest(), Head::decode)?;
         let (result, head) = (change(&mut head)?, head.encode());
         if head != edit.newest().value {

@@ -5,22 +5,30 @@ use super::snapshot::{Snapshot, Source};
 use crate::local::Root;
 use crate::local::format::head::Head;
 use crate::local::log::{Dates, SegmentId, Topic};
+use crate::local::sys::Lock;
 use crate::local::upkeep::Meter;
 use crate::local::upkeep::draft::Draft;
 use crate::local::upkeep::scan::Scan;
 use crate::local::upkeep::shelf;
 use crate::{Error, Offset, Result};
 
+const IN_USE: &str = "is no backup, or has been written to since";
+
 /// Fails if going on would destroy records that are nowhere else.
 pub fn check_is_a_copy(held: &Topic, snapshot: &Snapshot) -> Result<()> {
     let head = held.newest_head()?;
-    let why = match snapshot.topic(held.id) {
-        _ if !head.is_copy => "is no backup, or has been written to since",
-        Some(source) if source.head.sequence < head.sequence => "is ahead of the store",
-        _ => return Ok(()),
-    };
+    match snapshot.topic(held.id) {
+        _ if !head.is_copy => Err(refusal(held, IN_USE)),
+        Some(source) if source.head.sequence < head.sequence => {
+            Err(refusal(held, "is ahead of the store"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn refusal(held: &Topic, why: &str) -> Error {
     let (name, path) = (&held.name, held.root.dir().path().display());
-    Err(Error::invalid(format!("topic '{name}' in {path} {why}; back up into another folder")))
+    Error::invalid(format!("topic '{name}' in {path} {why}; back up into another folder"))
 }
 
 /// The topic's copy in the backup, which is made empty if there is none.
@@ -35,16 +43,20 @@ pub fn target(backup: &Root, source: &Topic) -> Result<Topic> {
 pub struct Copy<'a> {
     source: &'a Source,
     target: &'a Topic,
-    /// The head that the target had.
-    before: Head,
     drafts: Vec<Draft<'a>>,
     /// Its segments that retention or a merge has taken from the source.
     stale: Vec<SegmentId>,
+    /// The target's append lock, for someone may start to use the backup as a store.
+    lock: Lock,
 }
 
 impl<'a> Copy<'a> {
     pub fn prepare(source: &'a Source, target: &'a Topic, meter: Meter<'_>) -> Result<Self> {
-        let (before, mut drafts, mut stale) = (target.newest_head()?, Vec::new(), Vec::new());
+        let (lock, mut drafts, mut stale) = (target.lock()?, Vec::new(), Vec::new());
+        let before = target.settled_head(&lock)?;
+        if !before.is_copy {
+            return Err(refusal(target, IN_USE));
+        }
         for (partition, extent) in source.head.each() {
             Draft::sweep(target, partition)?;
             let had = before.partitions.get(partition.index()).copied().unwrap_or_default();
@@ -94,7 +106,7 @@ impl<'a> Copy<'a> {
             stale
                 .extend(SegmentId::all(target, partition)?.into_iter().filter(|id| !is_wanted(id)));
         }
-        Ok(Self { source, target, before, drafts, stale })
+        Ok(Self { source, target, drafts, stale, lock })
     }
 
     pub fn install(self) -> Result<()> {
@@ -107,13 +119,7 @@ impl<'a> Copy<'a> {
         if settings != target.settings {
             target.save_settings(&settings)?;
         }
-        target.change_head(|now| {
-            if *now != self.before {
-                let (name, path) = (&target.name, target.root.dir().path().display());
-                return Err(Error::invalid(format!(
-                    "topic '{name}' in {path} is being written to"
-                )));
-            }
+        target.change_head_under(&self.lock, |now| {
             *now = Head { is_copy: true, ..head.clone() };
             Ok(())
         })?;

@@ -83,3 +83,27 @@ fn set_aside(backup: &Root, folder: &str, name: &str) -> Result<PathBuf> {
     from.sync()?;
     Ok(to.path().join(name))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{NewRecord, ProducerOptions, Store, TopicSettings};
+
+    #[test]
+    fn no_producer_can_append_to_a_backup_while_it_is_being_added_to() {
+        let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (store, name) = (Store::open(&folder).unwrap(), "t".parse().unwrap());
+        store.create_topic(&name, 1, &TopicSettings::default()).unwrap();
+        let mut producer = store.producer(&name, ProducerOptions::new()).unwrap();
+        producer.append(NewRecord::new(b"tea")).and_then(|()| producer.flush()).unwrap();
+
+        let was_free = std::cell::Cell::new(None);
+        let look = |_| {
+            let lock = std::fs::File::open(copy.path().join("topics/t/append.lock")).unwrap();
+            was_free.set(Some(lock.try_lock().is_ok()));
+            Ok(())
+        };
+        backup(&store.root().unwrap(), copy.path(), &look).unwrap();
+        assert_eq!(was_free.get(), Some(false));
+    }
+}
