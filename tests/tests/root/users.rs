@@ -1,0 +1,92 @@
+//! One store, shared by Unix users whose umask is 077.
+
+use kq_tests::{Cmd, Kq, Signal, bin_dir, seq, sorted, wait_for};
+
+/// A user's number, which is that of their own group too, and their other group. None has to exist.
+type User = (u32, u32);
+
+const SHARED: u32 = 61_000;
+const ALICE: User = (61_001, SHARED);
+const BOB: User = (61_002, SHARED);
+const STRANGER: User = (61_003, 61_003);
+
+/// An empty store of the shared group, and the tools where every user can run them.
+fn store(mode: &str) -> Kq {
+    let kq = super::scratch();
+    kq.sh(format!(
+        r#"mkdir bin; for tool in produce consume admin; do cp "$BUILT/kq-$tool" bin; done
+           chmod -R 755 .; mkdir -m 777 out; mkdir store; chgrp {SHARED} store; chmod {mode} store"#
+    ))
+    .env("BUILT", bin_dir())
+    .ok();
+    kq
+}
+
+fn by((id, group): User, kq: &Kq, script: &str) -> Cmd {
+    let ids = [format!("--reuid={id}"), format!("--regid={id}"), format!("--groups={group}")];
+    let script = format!("umask 077; PATH=$PWD/bin:/usr/bin:/bin; {script}");
+    kq.cmd(["setpriv", &ids[0], &ids[1], &ids[2], "sh", "-ec", &script])
+}
+
+#[test]
+fn two_users_produce_to_one_topic_and_share_a_group() {
+    for mode in ["770", "2770", "1777"] {
+        let kq = store(mode);
+        by(ALICE, &kq, "seq 4 | kq-produce t --partitions 2").ok();
+        by(BOB, &kq, "seq 5 8 | kq-produce t --id more; kq-consume t -g g -n 3").prints(seq(1..=3));
+        by(ALICE, &kq, "kq-consume t -g g -- cat").prints(seq(4..=8));
+
+        let [first, second] = [ALICE, BOB].map(|user| by(user, &kq, "exec kq-consume t -g g -F"));
+        let (first, second) = (first.spawn(), second.spawn());
+        wait_for(["t:0", "t:1"], || kq.members("g"));
+        first.stop(Signal::KILL);
+        by(ALICE, &kq, "seq 9 10 | kq-produce t --atomic").ok();
+        second.wait_for_lines(2);
+        assert_eq!(sorted(second.stop(Signal::TERM).ok()), seq(9..=10));
+    }
+}
+
+#[test]
+fn each_may_keep_up_what_the_other_has_made() {
+    let kq = store("770");
+    by(ALICE, &kq, "kq-admin topic create t --retention-size 16K; kq-admin topic create keys").ok();
+    for user in [ALICE, BOB, ALICE, BOB] {
+        let before = kq.column("topic describe t", "start");
+        by(user, &kq, "seq 9000 | kq-produce t; kq-produce keys -k a -m 1 -m 2").ok();
+        assert!(kq.column("topic describe t", "start") > before);
+        by(user, &kq, "kq-admin topic alter keys --compact; kq-admin prune; kq-consume keys -g g")
+            .prints("2\n");
+    }
+    by(BOB, &kq, "rm store/topics/keys/0/*.log; kq-admin repair keys --execute").ok();
+    by(
+        ALICE,
+        &kq,
+        "kq-admin group reset g --to-latest --execute; kq-admin topic trim keys --consumed --execute
+         kq-admin verify; kq-admin backup out/copy",
+    )
+    .ok();
+    by(BOB, &kq, "kq-admin group delete g --execute; kq-admin topic delete t --execute").ok();
+    kq.sh("ls store/topics store/groups").prints("store/groups:\n\nstore/topics:\nkeys\n");
+}
+
+#[test]
+fn what_roots_cron_makes_stays_the_owners() {
+    let kq = store("700");
+    kq.sh(format!("chown {} store", ALICE.0)).ok();
+    by(ALICE, &kq, "kq-admin topic create t --compact; kq-produce t -k a -m 1 -m 2").ok();
+    kq.sh("umask 077; kq-admin prune; kq-admin topic alter t --retention 1d; kq-consume t -g g")
+        .ok();
+    by(ALICE, &kq, "kq-produce t -k a -m 3; kq-admin prune; kq-consume t -g g").prints("3\n");
+}
+
+#[test]
+fn others_get_what_the_folder_gives_them_and_no_more() {
+    let kq = store("775");
+    by(ALICE, &kq, "kq-produce t --partitions 1 -m 1").ok();
+    by(STRANGER, &kq, "kq-admin verify; kq-consume t").prints("1\n");
+    for command in ["kq-produce t -m 2", "kq-consume t -g g", "kq-admin topic delete t --execute"] {
+        by(STRANGER, &kq, command).fails(1, "Permission denied");
+    }
+    kq.sh("chmod o= store").ok();
+    by(STRANGER, &kq, "kq-consume t").fails(1, "Permission denied");
+}
