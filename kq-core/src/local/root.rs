@@ -68,9 +68,12 @@ impl Root {
     /// Makes a store that is open to nobody whom `model` is closed to.
     #[cfg(feature = "cli")]
     pub fn create_like(path: &Path, model: &Self) -> Result<Self> {
-        use std::os::unix::fs::DirBuilderExt;
-        let made = std::fs::DirBuilder::new().recursive(true).mode(model.0.mode()).create(path);
-        made.map_err(|cause| Error::io("create the store", path, cause))?;
+        if !path.exists() {
+            model
+                .0
+                .create_like(path)
+                .map_err(|cause| Error::io("create the store", path, cause))?;
+        }
         Self::create(path)
     }
 

@@ -90,3 +90,12 @@ fn others_get_what_the_folder_gives_them_and_no_more() {
     kq.sh("chmod o= store").ok();
     by(STRANGER, &kq, "kq-consume t").fails(1, "Permission denied");
 }
+
+#[test]
+fn a_new_backup_is_closed_to_whoever_the_store_is_closed_to() {
+    let kq = store("770");
+    by(ALICE, &kq, "umask 022; kq-produce t --partitions 1 -m 1; kq-admin backup out/copy").ok();
+    let of_alices_group = (STRANGER.0, ALICE.0);
+    by(of_alices_group, &kq, "kq-consume t --store out/copy").fails(1, "Permission denied");
+    by(BOB, &kq, "kq-consume t --store out/copy").prints("1\n");
+}

@@ -86,10 +86,16 @@ impl Dir {
         Error::damaged(&self.path, format!("{name} is missing"))
     }
 
-    /// The permissions of the store's own folder.
+    /// Makes a folder elsewhere with the store's group and permissions. If it cannot have that
+    /// group, the one that it has gets none.
     #[cfg(feature = "cli")]
-    pub fn mode(&self) -> u32 {
-        self.access.mode
+    pub fn create_like(&self, path: &Path) -> io::Result<()> {
+        use std::os::unix::fs::DirBuilderExt;
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let Access { group, mode, .. } = self.access;
+        let mode = rustix::fs::chown(path, None, Some(group)).map_or(mode & 0o707, |()| mode);
+        Ok(rustix::fs::chmod(path, Mode::from_raw_mode(mode))?)
     }
 
     /// The magic number of the file system.
