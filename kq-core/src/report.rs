@@ -123,6 +123,8 @@ pub struct Lag {
     pub end: Offset,
     /// How many records wait. Those finished out of turn do not count.
     pub lag: u64,
+    /// How many records after the oldest waiting one have been finished out of turn.
+    pub finished: u64,
     /// The offset of the oldest waiting record: `committed`, unless that has been deleted.
     pub oldest: Option<Offset>,
     /// How long ago that record was appended, if one waits.

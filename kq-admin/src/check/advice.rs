@@ -58,7 +58,7 @@ fn remedy(group: &Group<'_>, cause: &Cause<'_>) -> String {
 
 fn stuck(group: &str, record: &Backlog<'_>) -> String {
     let Backlog { topic, partition, oldest, .. } = record;
-    let evidence = match record.overtaken() {
+    let evidence = match record.overtaken {
         0 => "has not moved (if handlers are just slow, use -j)".into(),
         later => format!("has been passed by {}", plural(later, "later record")),
     };

@@ -31,6 +31,8 @@ pub struct Backlog<'a> {
     pub oldest: u64,
     pub end: u64,
     pub lag: u64,
+    /// How many records after the oldest have been finished.
+    pub overtaken: u64,
     pub age: Option<Duration>,
     pub member: Option<&'a str>,
     /// Whether a second look found the same oldest record.
@@ -68,13 +70,6 @@ impl Limits {
 
     pub fn is_too_few(&self, members: usize) -> bool {
         self.members.is_some_and(|limit| members < limit)
-    }
-}
-
-impl Backlog<'_> {
-    /// How many records after the oldest have been finished.
-    pub fn overtaken(&self) -> u64 {
-        (self.end - self.oldest).saturating_sub(self.lag)
     }
 }
 
@@ -151,10 +146,10 @@ fn stuck<'a>(partitions: &[Backlog<'a>], group: &Group<'a>) -> Vec<Backlog<'a>> 
     let moving = group.partitions.iter().filter(|it| it.lag > 0 && !it.stood_still);
     let moving: BTreeSet<_> = moving.filter_map(|it| it.member).collect();
     let seems_stuck = |it: &&Backlog<'a>| match it.member {
-        Some(member) => it.stood_still && (it.overtaken() > 0 || !moving.contains(member)),
-        None => it.overtaken() > 0,
+        Some(member) => it.stood_still && (it.overtaken > 0 || !moving.contains(member)),
+        None => it.overtaken > 0,
     };
-    let (mut by_member, rank) = (BTreeMap::new(), |it: &Backlog<'_>| (it.overtaken() > 0, it.age));
+    let (mut by_member, rank) = (BTreeMap::new(), |it: &Backlog<'_>| (it.overtaken > 0, it.age));
     for suspect in partitions.iter().filter(|it| it.lag > 0).filter(seems_stuck) {
         let worst = by_member.entry(suspect.member).or_insert(*suspect);
         if rank(suspect) > rank(worst) {

@@ -112,6 +112,7 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
                 oldest: row.oldest.unwrap_or(row.end).get(),
                 end: row.end.get(),
                 lag: row.lag,
+                overtaken: row.finished,
                 age: row.age,
                 member: row.member.as_deref(),
                 stood_still: again.is_ok_and(|at| later[at].oldest == row.oldest),

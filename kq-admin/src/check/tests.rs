@@ -16,6 +16,7 @@ fn group(members: usize, partitions: &'static str) -> Group<'static> {
             oldest: number(1),
             end: number(2),
             lag: number(3),
+            overtaken: number(2) - number(1) - number(3),
             age: (number(3) > 0).then(|| Duration::from_secs(number(4))),
             member: Some(words[5]).filter(|&name| name != "-"),
             stood_still: text.ends_with('!'),

@@ -91,3 +91,12 @@ fn a_group_that_moves_is_slow_and_not_stuck() {
     let [line] = findings(&kq, "--max-lag 10");
     assert!(line.contains("too slowly, with 1 member on the 3 partitions"), "{line}");
 }
+
+#[test]
+fn records_that_compaction_took_have_not_passed_anything() {
+    let kq = Kq::new();
+    kq.sh("kq-admin topic create t --compact; kq-consume t -g g -n 0
+           kq-produce t -k first -m x; seq 50 | kq-produce t -k again; kq-admin prune")
+        .ok();
+    assert!(findings::<1>(&kq, "--max-lag 1")[0].contains("2 records behind (limit 1): no member"));
+}

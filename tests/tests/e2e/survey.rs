@@ -112,3 +112,20 @@ fn more_groups_and_topics_than_descriptors_are_listed() {
         .ok();
     assert_eq!(kq.sh("ulimit -n 20; kq-admin lag --json").rows().len(), 25);
 }
+
+#[test]
+fn segments_that_retention_takes_during_a_survey_are_no_fault() {
+    let kq = Kq::new();
+    kq.sh("kq-admin topic create t --partitions 8 --segment-size 1K --retention-size 16K
+           kq-consume t -g g -n 0")
+        .ok();
+    let store = Store::open(kq.store()).unwrap();
+    let producer = kq.sh("for n in $(seq 60); do seq -f %01000g 8 | kq-produce t; done").spawn();
+    while producer.is_running() {
+        let survey = store.survey(&Scope::default()).unwrap();
+        assert!(survey.faults.is_empty(), "{:?}", survey.faults);
+        assert!(survey.groups[0].partitions.iter().all(|it| it.age.is_some() == (it.lag > 0)));
+    }
+    producer.wait().ok();
+    assert!(kq.lag("g") < 100);
+}

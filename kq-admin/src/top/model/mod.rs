@@ -61,7 +61,9 @@ struct Sample {
     time: Instant,
     end: u64,
     lag: u64,
-    /// Records that were deleted before the group came to them.
+    /// The offsets that are behind the group. Compaction makes this less than `end - lag`.
+    done: u64,
+    /// Those of them that were deleted before the group came to them.
     missed: u64,
 }
 
@@ -77,6 +79,7 @@ impl Model {
             for rows in group.partitions.chunk_by(|a, b| a.topic == b.topic) {
                 let sum = |of: fn(&Lag) -> u64| rows.iter().map(of).sum();
                 let (end, lag) = (sum(|it| it.end.get()), sum(|it| it.lag));
+                let done = sum(|it| it.oldest.unwrap_or(it.end).get() + it.finished);
                 let missed = sum(|it| it.oldest.unwrap_or(it.end).get() - it.committed.get());
                 let key = (group.name.clone(), rows[0].topic.clone());
                 let series = past.remove(&key).unwrap_or_default();
@@ -86,7 +89,7 @@ impl Model {
                     members: rows.iter().flat_map(|it| &it.member).collect::<BTreeSet<_>>().len(),
                     idle: group.members.iter().filter(|it| it.partitions.is_empty()).count(),
                     age: rows.iter().filter_map(|it| it.age).max(),
-                    series: series.with(Sample { time, end, lag, missed }),
+                    series: series.with(Sample { time, end, lag, done, missed }),
                 });
             }
         }
@@ -103,7 +106,7 @@ impl Model {
                 partitions: topic.partitions.len(),
                 records: topic.partitions.iter().map(|it| it.records).sum(),
                 bytes: topic.partitions.iter().map(|it| it.bytes).sum(),
-                series: series.with(Sample { time, end, lag: 0, missed: 0 }),
+                series: series.with(Sample { time, end, lag: 0, done: 0, missed: 0 }),
             });
         }
         self.free_bytes = survey.free_bytes;
@@ -142,8 +145,7 @@ impl Reader {
 impl Series {
     fn with(mut self, sample: Sample) -> Self {
         // The topic was made anew, or the group was reset: the past says nothing of the present.
-        let done = |it: &Sample| it.end - it.lag;
-        if self.0.back().is_some_and(|last| sample.end < last.end || done(&sample) < done(last)) {
+        if self.0.back().is_some_and(|last| sample.end < last.end || sample.done < last.done) {
             self.0.clear();
         }
         if self.0.len() == HISTORY {
@@ -186,8 +188,7 @@ impl Series {
 
 /// Retention shortens a backlog too, but that is nobody's work.
 fn handled(first: &Sample, last: &Sample) -> u64 {
-    let gone = (last.end - last.lag) - (first.end - first.lag);
-    gone.saturating_sub(last.missed.saturating_sub(first.missed))
+    (last.done - first.done).saturating_sub(last.missed.saturating_sub(first.missed))
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use super::*;
 fn reader(members: usize, age: u64, samples: &[(u64, u64, u64, u64)]) -> Reader {
     let start = Instant::now();
     let series = samples.iter().fold(Series::default(), |series, &(second, end, lag, missed)| {
-        series.with(Sample { time: start + Duration::from_secs(second), end, lag, missed })
+        let time = start + Duration::from_secs(second);
+        series.with(Sample { time, end, lag, done: end - lag, missed })
     });
     let (group, topic) = ("g".parse().unwrap(), "t".parse().unwrap());
     Reader { group, topic, members, idle: 0, age: Some(Duration::from_secs(age)), series }

@@ -72,6 +72,7 @@ impl Look {
                 committed,
                 end: extent.end,
                 lag: commit.waiting(extent.end).min(extent.records()),
+                finished: commit.done().iter().map(|range| range.end.since(range.start)).sum(),
                 oldest: Some(commit.next()).filter(|&next| next < extent.end),
                 age: None,
                 member: None,
