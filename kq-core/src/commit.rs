@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Offset;
+use crate::{Error, ErrorKind, GroupName, Offset, Result, TopicPartition};
 
 /// The offset below which all is done, and the later offsets that were finished out of turn.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -60,6 +60,20 @@ impl Commit {
         } else {
             self.done.insert(first, joined);
         }
+    }
+
+    /// Fails if it is ahead of its partition's `end`, which no crash can bring about.
+    pub fn check(&self, group: &GroupName, place: &TopicPartition, end: Offset) -> Result<()> {
+        let (TopicPartition { topic, partition }, reach) = (place, self.reach());
+        if reach <= end {
+            return Ok(());
+        }
+        let message = format!(
+            "group '{group}' has committed offset {reach} of topic '{topic}' partition {partition}, \
+             which ends at {end}: records are lost, or the topic was restored without the group; \
+             kq-admin group reset moves it"
+        );
+        Err(Error::new(ErrorKind::Damaged, message))
     }
 
     /// How many offsets below `end` are not done.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::offset::MAX_PARTITIONS;
 use crate::units::{self, Size};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, NewRecord, Result, TopicName};
 
 /// A topic's settings. Start from the default, with which nothing is ever deleted, and set the fields
 /// that matter.
@@ -134,6 +134,37 @@ impl TopicSettings {
         check_segment_size(self.segment_size)?;
         check_max_record_size(self.max_record_size)?;
         Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn check_size(&self, topic: &TopicName, record: &NewRecord<'_>) -> Result<()> {
+        #[cold]
+        fn too_large(size: usize, limit: Size, topic: &TopicName) -> Error {
+            let message =
+                format!("a record of {size} bytes is over the {limit} limit of topic '{topic}'");
+            Error::new(ErrorKind::TooLarge, message)
+        }
+        match record.size() {
+            size if size as u64 <= self.max_record_size => Ok(()),
+            size => Err(too_large(size, Size(self.max_record_size), topic)),
+        }
+    }
+
+    /// Fails if the topic cannot go from `has` partitions to `wanted`. Says whether that is more.
+    pub(crate) fn check_growth(
+        &self,
+        topic: &TopicName,
+        has: usize,
+        wanted: usize,
+    ) -> Result<bool> {
+        let refusal = if wanted < has {
+            format!("has {has} partitions and cannot shrink to {wanted}")
+        } else if wanted > has && self.compact {
+            "is compacted and cannot grow, since a key that moved would keep its old value".into()
+        } else {
+            return Ok(wanted > has);
+        };
+        Err(Error::invalid(format!("topic '{topic}' {refusal}; copy it into a new topic")))
     }
 
     pub(crate) fn has_retention(&self) -> bool {

@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::local::session::{Session, Step};
+use crate::backend::{Backend, KafkaSession, on};
+use crate::local::session::Session;
 use crate::{Error, NewRecord, Offset, PartitionId, Records, Result, TopicName, TopicPartition};
 
 /// What a poll brought.
@@ -28,6 +29,28 @@ pub enum Event<'a> {
     CaughtUp,
     /// The time ran out, or the wait was [interrupted](crate::ConsumerOptions::interrupt).
     Idle,
+}
+
+/// An [`Event`] that borrows nothing.
+pub(crate) enum Step {
+    /// There are records to take.
+    Records,
+    Assigned(Vec<TopicPartition>),
+    Revoking(Vec<TopicPartition>),
+    Stalled(Error),
+    Missed(Missed),
+    CaughtUp,
+    Idle,
+}
+
+pub(crate) const NO_OUTPUT: &str = "only a member of a group that has an output topic can emit";
+pub(crate) const NOT_COMMITTED: &str = "records have been emitted and not committed; commit first";
+
+pub(crate) fn not_polled(topic: &TopicName, partition: PartitionId) -> Error {
+    Error::invalid(format!(
+        "cannot commit a record of topic '{topic}' partition {partition} that this consumer has not \
+         polled as its owner"
+    ))
 }
 
 /// Records that retention, a trim or a repair took first. It displays as one line.
@@ -90,7 +113,7 @@ impl fmt::Display for Missed {
 /// assert_eq!(values, [b"tea"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Consumer(pub(crate) Session);
+pub struct Consumer(pub(crate) Backend<Session, KafkaSession>);
 
 impl Consumer {
     /// Waits up to `timeout` for the next event. A member takes part in rebalances only here, but
@@ -102,8 +125,8 @@ impl Consumer {
     /// Like [`poll`](Self::poll), for at most `max` records. With 0, reading is paused while the
     /// group's events still come.
     pub fn poll_at_most(&mut self, max: usize, timeout: Duration) -> Result<Event<'_>> {
-        Ok(match self.0.advance(max > 0, timeout)? {
-            Step::Records => Event::Records(Records::new(self.0.take(max))),
+        Ok(match on!(&mut self.0, session => session.advance(max > 0, timeout))? {
+            Step::Records => Event::Records(on!(&mut self.0, session => session.take(max))),
             Step::Assigned(partitions) => Event::Assigned(partitions),
             Step::Revoking(partitions) => Event::Revoking(partitions),
             Step::Stalled(cause) => Event::Stalled(cause),
@@ -145,12 +168,12 @@ impl Consumer {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn emit(&mut self, record: NewRecord<'_>) -> Result<()> {
-        self.0.emit(&record)
+        on!(&mut self.0, session => session.emit(&record))
     }
 
     /// Commits every record that has been polled.
     pub fn commit(&mut self) -> Result<()> {
-        self.0.commit_all()
+        on!(&mut self.0, session => session.commit_all())
     }
 
     /// Commits these offsets and no others, all of them polled. It is for work that ends out of turn.
@@ -161,12 +184,12 @@ impl Consumer {
         &mut self,
         ranges: impl IntoIterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
     ) -> Result<()> {
-        self.0.commit(ranges.into_iter())
+        on!(&mut self.0, session => session.commit(ranges.into_iter()))
     }
 
     /// Hands over the partitions of every [`Event::Revoking`] so far.
     pub fn release(&mut self) -> Result<()> {
-        self.0.release()
+        on!(&mut self.0, session => session.release())
     }
 
     /// Closes the consumer if it has nothing left to read, and says whether it did.
@@ -174,12 +197,12 @@ impl Consumer {
     /// A member may have more by now, because another has joined or left; then poll on. If all
     /// members end this way, they leave no record that was there when any of them joined.
     pub fn finish(&mut self) -> Result<bool> {
-        self.0.finish()
+        on!(&mut self.0, session => session.finish())
     }
 
     /// Makes the commits durable and leaves the group, whatever is left to read.
     pub fn close(mut self) -> Result<()> {
-        self.0.close()
+        on!(&mut self.0, session => session.close())
     }
 }
 

@@ -59,6 +59,12 @@ impl Error {
         Self::new(ErrorKind::Damaged, format!("{path} is damaged: {how}; restore it from a backup"))
     }
 
+    #[cfg(any(feature = "cli", feature = "kafka"))]
+    pub(crate) fn needs_a_folder(what: &str, store: impl Display) -> Self {
+        let message = format!("{what} works only on a store that is a folder, and not on {store}");
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
     /// Reads "cannot `verb` `path`: `cause`".
     pub(crate) fn io(verb: &str, path: &Path, cause: impl Into<io::Error>) -> Self {
         let cause = cause.into();

@@ -2,6 +2,8 @@
 //! any number of processes share. This is the library behind `kq-produce`, `kq-consume` and
 //! `kq-admin`, and works on the same stores.
 //!
+//! With the feature `kafka`, a store can also be a Kafka cluster.
+//!
 //! Start from a [`Store`]. It makes [`Producer`]s and [`Consumer`]s, and reports on topics and groups.
 //!
 //! ```
@@ -48,14 +50,18 @@ mod record;
 mod report;
 mod subscription;
 mod units;
+mod wire;
 
 // Decisions, as pure functions.
 mod assignor;
 mod partitioner;
 
-// The API, and the store behind it.
+// The API, and the stores behind it.
+mod backend;
 mod background;
 mod consumer;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod local;
 mod producer;
 mod records;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A topic's name, by Kafka's rule: 1 to 249 of `A-Z a-z 0-9 . _ -`, and neither `.` nor `..`.
 ///
@@ -72,8 +72,22 @@ macro_rules! reads_as_text {
 }
 reads_as_text!(TopicName, GroupName);
 
+/// The error for a `kind` of thing that is not among those `known` in a store.
+pub(crate) fn lacking<'a>(
+    store: impl fmt::Display,
+    kind: &str,
+    typed: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> Error {
+    let hint = match nearest(typed, known) {
+        Some(nearest) => format!("; the nearest is '{nearest}'"),
+        None => format!(", which has no {kind}s yet"),
+    };
+    Error::new(ErrorKind::NotFound, format!("no {kind} '{typed}' in the store {store}{hint}"))
+}
+
 /// The name among `known` that is fewest typing slips away from `typed`.
-pub(crate) fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     known.min_by_key(|name| strsim::osa_distance(&typed.to_lowercase(), &name.to_lowercase()))
 }
 

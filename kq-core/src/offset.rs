@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Add, AddAssign};
 use std::str::FromStr;
 
-use crate::{Error, Result, TopicName};
+use crate::{Error, ErrorKind, Result, TopicName};
 
 /// The most partitions that a topic can have.
 pub(crate) const MAX_PARTITIONS: u32 = 1024;
@@ -103,6 +103,17 @@ impl PartitionId {
     /// The first `count` partitions.
     pub(crate) fn all(count: usize) -> impl Iterator<Item = Self> {
         (0..count).map(Self::at)
+    }
+
+    /// Fails if it is not one of the topic's `count` partitions.
+    pub(crate) fn check_in(self, topic: &TopicName, count: usize) -> Result<()> {
+        let has = match count {
+            _ if self.index() < count => return Ok(()),
+            1 => "only partition 0".to_owned(),
+            _ => format!("partitions 0 to {}", count - 1),
+        };
+        let message = format!("topic '{topic}' has no partition {self}: it has {has}");
+        Err(Error::new(ErrorKind::NotFound, message))
     }
 
     fn out_of_range() -> Error {

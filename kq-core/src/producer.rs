@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::backend::{Backend, KafkaWriter, on};
 use crate::local::log::Writer;
 use crate::partitioner::Custom;
 use crate::{NewRecord, Partitioner, Receipt, Result, TopicSettings};
@@ -124,11 +125,29 @@ impl ProducerOptions {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Producer {
-    pub(crate) writer: Writer,
-    pub(crate) custom: Option<Custom>,
+    writer: Backend<Writer, KafkaWriter>,
+    custom: Option<Custom>,
+    is_atomic: bool,
+}
+
+/// What has become of a producer's records, and its topic as it last found it.
+#[derive(Default)]
+pub(crate) struct Account {
+    pub stored: u64,
+    pub in_doubt: u64,
+    pub partitions: usize,
+    pub settings: TopicSettings,
 }
 
 impl Producer {
+    pub(crate) fn new(writer: Backend<Writer, KafkaWriter>, options: ProducerOptions) -> Self {
+        Self { writer, custom: options.custom, is_atomic: options.atomic }
+    }
+
+    fn account(&self) -> &Account {
+        on!(&self.writer, writer => writer.account())
+    }
+
     /// Queues a record. It waits only if a few megabytes are queued already.
     ///
     /// A record that is too large, or names a partition that does not exist, is refused and the
@@ -138,57 +157,60 @@ impl Producer {
         if let (Some(custom), None) = (&self.custom, record.partition) {
             record.partition = Some(custom.partition(&record, self.partitions())?);
         }
-        self.writer.append(&record)
+        on!(&mut self.writer, writer => writer.append(&record))
     }
 
     /// Waits until every queued record is on the disk and can be read.
     pub fn flush(&mut self) -> Result<()> {
-        self.writer.flush(Vec::new())
+        on!(&mut self.writer, writer => writer.flush())
     }
 
     /// Flushes, at the end of the input. It fails if that is shorter than what is stored under its
     /// [id](ProducerOptions::id).
     pub fn finish(&mut self) -> Result<()> {
-        self.writer.finish()
+        on!(&mut self.writer, writer => writer.finish())
     }
 
     /// How many records were left out, since they were found stored under the producer's id.
     pub fn skipped(&self) -> u64 {
-        self.writer.named.as_ref().map_or(0, |named| named.skipped())
+        match &self.writer {
+            Backend::Local(Writer { named: Some(named), .. }) => named.skipped(),
+            _ => 0,
+        }
     }
 
-    /// How many records, from the first that was not skipped, are known to be stored.
-    /// It is exact after a flush,
-    /// even one that failed.
+    /// How many records, from the first that was not skipped, are known to be stored. It is exact
+    /// after a flush, even one that failed.
     pub fn stored(&self) -> u64 {
-        self.writer.ledger.stored
+        self.account().stored
     }
 
-    /// How many more may or may not be stored, because the disk failed at the last step.
+    /// How many more may or may not be stored, because the disk failed at the last step, or Kafka did
+    /// not answer for them all.
     pub fn unconfirmed(&self) -> u64 {
-        self.writer.ledger.in_doubt
+        self.account().in_doubt
     }
 
     /// The receipts of the records stored since the last call, in order, if
     /// [asked for](ProducerOptions::receipts). Those of a large append are read from the disk.
     pub fn take_receipts(&mut self) -> impl Iterator<Item = Result<Receipt>> + use<> {
-        std::mem::take(&mut self.writer.ledger.receipts).into_iter().flat_map(|all| all.drain())
+        on!(&mut self.writer, writer => writer.take_receipts())
     }
 
     /// How many partitions the topic had when the producer last looked.
     pub fn partitions(&self) -> u32 {
-        self.writer.ledger.partitions as u32
+        self.account().partitions as u32
     }
 
     /// The topic's settings, when the producer last looked.
     pub fn settings(&self) -> &TopicSettings {
-        &self.writer.ledger.settings
+        &self.account().settings
     }
 }
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        if !self.writer.is_atomic {
+        if !self.is_atomic {
             let _ = self.flush();
         }
     }
@@ -196,6 +218,6 @@ impl Drop for Producer {
 
 impl fmt::Debug for Producer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Producer").field("topic", &self.writer.topic().name).finish_non_exhaustive()
+        f.debug_struct("Producer").field("stored", &self.stored()).finish_non_exhaustive()
     }
 }

@@ -1,21 +1,34 @@
 //! Records on their way out. They borrow from the mapped log, so reading one copies nothing.
 
-use std::fmt;
+use std::{fmt, slice};
 
+#[cfg(feature = "kafka")]
+use crate::kafka::consumer::Fetched;
 use crate::local::log::{Batch, Run, Slot};
-use crate::{Header, Offset, PartitionId, TopicName};
+use crate::{Header, Offset, PartitionId, TopicName, wire};
 
 /// The records of one poll: at least one, all of one topic.
 #[derive(Clone)]
 pub struct Records<'a> {
     topic: &'a TopicName,
-    batches: &'a [Batch],
-    slots: std::slice::Iter<'a, Slot>,
+    source: Source<'a>,
+}
+
+#[derive(Clone)]
+enum Source<'a> {
+    Local(&'a [Batch], slice::Iter<'a, Slot>),
+    #[cfg(feature = "kafka")]
+    Kafka(&'a [u8], slice::Iter<'a, Fetched>),
 }
 
 impl<'a> Records<'a> {
     pub(crate) fn new(run: Run<'a>) -> Self {
-        Self { topic: run.topic, batches: run.batches, slots: run.slots.iter() }
+        Self { topic: run.topic, source: Source::Local(run.batches, run.slots.iter()) }
+    }
+
+    #[cfg(feature = "kafka")]
+    pub(crate) fn fetched(topic: &'a TopicName, bytes: &'a [u8], records: &'a [Fetched]) -> Self {
+        Self { topic, source: Source::Kafka(bytes, records.iter()) }
     }
 
     /// Their topic.
@@ -29,14 +42,24 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Record<'a>> {
-        let slot = self.slots.next()?;
-        let batch = &self.batches[usize::from(slot.batch)];
-        Some(Record { topic: self.topic, batch, index: slot.index.into() })
+        let fields = match &mut self.source {
+            Source::Local(batches, slots) => {
+                let slot = slots.next()?;
+                Fields::Local(&batches[usize::from(slot.batch)], slot.index.into())
+            }
+            #[cfg(feature = "kafka")]
+            Source::Kafka(bytes, records) => Fields::Kafka(bytes, records.next()?),
+        };
+        Some(Record { topic: self.topic, fields })
     }
 
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.slots.size_hint()
+        match &self.source {
+            Source::Local(_, slots) => slots.size_hint(),
+            #[cfg(feature = "kafka")]
+            Source::Kafka(_, records) => records.size_hint(),
+        }
     }
 }
 
@@ -52,8 +75,14 @@ impl fmt::Debug for Records<'_> {
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     topic: &'a TopicName,
-    batch: &'a Batch,
-    index: usize,
+    fields: Fields<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Fields<'a> {
+    Local(&'a Batch, usize),
+    #[cfg(feature = "kafka")]
+    Kafka(&'a [u8], &'a Fetched),
 }
 
 impl<'a> Record<'a> {
@@ -66,35 +95,59 @@ impl<'a> Record<'a> {
     /// Its partition.
     #[inline]
     pub fn partition(&self) -> PartitionId {
-        self.batch.partition
+        match self.fields {
+            Fields::Local(batch, _) => batch.partition,
+            #[cfg(feature = "kafka")]
+            Fields::Kafka(_, record) => record.source.1,
+        }
     }
 
     /// Its offset in that partition.
     #[inline]
     pub fn offset(&self) -> Offset {
-        self.batch.offset(self.index)
+        match self.fields {
+            Fields::Local(batch, index) => batch.offset(index),
+            #[cfg(feature = "kafka")]
+            Fields::Kafka(_, record) => record.offset,
+        }
     }
 
     /// The time that it was given, or else that of its append, in milliseconds since 1970.
     pub fn timestamp(&self) -> i64 {
-        self.batch.time(self.index)
+        match self.fields {
+            Fields::Local(batch, index) => batch.time(index),
+            #[cfg(feature = "kafka")]
+            Fields::Kafka(_, record) => record.timestamp,
+        }
     }
 
     /// Its key, if it has one.
     #[inline]
     pub fn key(&self) -> Option<&'a [u8]> {
-        self.batch.key(self.index)
+        match self.fields {
+            Fields::Local(batch, index) => batch.key(index),
+            #[cfg(feature = "kafka")]
+            Fields::Kafka(bytes, record) => bytes.get(record.key.clone()?),
+        }
     }
 
     /// Its value, unless that is null.
     #[inline]
     pub fn value(&self) -> Option<&'a [u8]> {
-        self.batch.value(self.index)
+        match self.fields {
+            Fields::Local(batch, index) => batch.value(index),
+            #[cfg(feature = "kafka")]
+            Fields::Kafka(bytes, record) => bytes.get(record.value.clone()?),
+        }
     }
 
     /// Its headers, in order.
     pub fn headers(&self) -> impl Iterator<Item = Header<'a>> + Clone + use<'a> {
-        self.batch.headers(self.index)
+        wire::headers(match self.fields {
+            Fields::Local(batch, index) => batch.headers(index),
+            #[cfg(feature = "kafka")]
+            Fields::Kafka(bytes, record) => &bytes[record.headers.clone()],
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::commit::Commit;
 use crate::{Error, GroupName, Offset, PartitionId, TopicName, TopicPartition, TopicSettings};
 
 /// What a [`Survey`] covers: by default, everything. Start from that, and set the fields that matter.
@@ -131,4 +132,23 @@ pub struct Lag {
     pub age: Option<Duration>,
     /// The name of the member that holds the partition, if one does.
     pub member: Option<String>,
+}
+
+impl Lag {
+    /// With no age, and no member.
+    pub(crate) fn of(topic: &TopicName, partition: &PartitionInfo, mut commit: Commit) -> Self {
+        let (committed, end) = (commit.next(), partition.end);
+        commit.advance(partition.start);
+        Self {
+            topic: topic.clone(),
+            partition: partition.id,
+            committed,
+            end,
+            lag: commit.waiting(end).min(partition.records),
+            oldest: Some(commit.next()).filter(|&next| next < end),
+            finished: end.since(commit.next()) - commit.waiting(end),
+            age: None,
+            member: None,
+        }
+    }
 }

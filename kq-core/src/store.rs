@@ -2,38 +2,49 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::Path;
 
+use crate::backend::{Backend, Cluster, map, on};
 use crate::commit::Commit;
-use crate::local::Root;
-use crate::local::group::{self, Group};
-use crate::local::log::{Dates, Topic, Writer};
-use crate::local::session::Session;
-use crate::local::upkeep::{self, Upkeep};
+use crate::local::Folder;
 use crate::{Background, Offset, PartitionId, Record, TopicPartition};
 use crate::{Consumer, ConsumerOptions, Error, ErrorKind, GroupInfo, GroupName, Producer};
 use crate::{ProducerOptions, Result, Scope, Survey, TopicInfo, TopicName, TopicSettings, config};
 
-/// A folder of topics and groups, which any number of threads and processes may use at once.
+/// A folder of topics and groups, which any number of threads and processes may use at once. Or a
+/// Kafka cluster, where the promises are Kafka's, and what it cannot do is [`ErrorKind::Unsupported`].
 ///
-/// It displays as its absolute path.
-#[derive(Clone, Debug)]
-pub struct Store {
-    pub(crate) path: PathBuf,
-}
+/// It displays as its absolute path, or its address.
+#[derive(Clone)]
+pub struct Store(pub(crate) Backend<Folder, Cluster>);
 
 impl Store {
-    /// Names a store. The folder need not exist: creating a topic makes it, and nothing else does.
+    /// Names a store: a folder, or `kafka://HOST:PORT[,HOST:PORT]`. Nothing is looked at yet. The folder
+    /// need not exist: creating a topic makes it, and nothing else does.
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
-        let location = location.as_ref();
-        if let Some((scheme, _)) = location.to_str().and_then(|text| text.split_once("://"))
-            && !scheme.contains('/')
-        {
-            let message = format!("this build cannot use a {scheme}:// store; name a folder");
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-        let path = std::path::absolute(location);
-        Ok(Self { path: path.map_err(|cause| Error::io("find the store", location, cause))? })
+        Self::open_with(location, [])
+    }
+
+    /// Like [`open`](Self::open), with librdkafka's settings for a cluster, as names and values.
+    pub fn open_with(
+        location: impl AsRef<Path>,
+        settings: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self> {
+        let (location, settings) = (location.as_ref(), Vec::from_iter(settings));
+        let url = location.to_str().and_then(|text| text.split_once("://"));
+        let lack = match url.filter(|(scheme, _)| !scheme.contains('/')) {
+            None if settings.is_empty() => return Ok(Self(Backend::Local(Folder::new(location)?))),
+            None => return Err(Error::invalid("Kafka's settings need a store that starts kafka://")),
+            #[cfg(feature = "kafka")]
+            Some(("kafka", brokers)) => return Ok(Self(Backend::Kafka(Cluster::new(brokers, settings)?))),
+            #[cfg(not(feature = "kafka"))]
+            Some(("kafka", _)) => "this build has no Kafka support; in kq's source folder, run: for tool in \
+                 kq-produce kq-consume kq-admin; do cargo install --locked --features kafka --path $tool; done"
+                .into(),
+            Some((scheme, _)) => format!("a store is a folder or starts kafka://, not {scheme}://"),
+        };
+        Err(Error::new(ErrorKind::Unsupported, lack))
     }
 
     /// Creates a topic with 1 to 1,024 partitions, and the store if need be.
@@ -47,7 +58,7 @@ impl Store {
     ) -> Result<()> {
         config::check_partitions(partitions)?;
         settings.check()?;
-        if Topic::create(&Root::create(&self.path)?, name, partitions, settings)? {
+        if on!(&self.0, store => store.create_topic(name, partitions, settings))? {
             return Ok(());
         }
         let message = format!("topic '{name}' already exists in the store {self}");
@@ -58,7 +69,7 @@ impl Store {
     /// up. Most keys then go to another partition than their earlier records did.
     pub fn grow_topic(&self, name: &TopicName, partitions: u32) -> Result<()> {
         config::check_partitions(partitions)?;
-        Upkeep::take(&self.open_topic(name)?)?.grow(partitions as usize)
+        on!(&self.0, store => store.grow_topic(name, partitions))
     }
 
     /// Changes a topic's settings. Live producers take them up with their next append.
@@ -67,50 +78,44 @@ impl Store {
         name: &TopicName,
         change: impl FnOnce(&mut TopicSettings),
     ) -> Result<()> {
-        Upkeep::take(&self.open_topic(name)?)?.alter(change)
+        on!(&self.0, store => store.alter_topic(name, change))
     }
 
     /// Deletes a topic, and the groups' offsets for it. Its live producers and consumers fail.
     pub fn delete_topic(&self, name: &TopicName) -> Result<()> {
-        upkeep::delete_topic(&self.root_with("topic", name)?, name)
+        on!(&self.0, store => store.delete_topic(name))
     }
 
     /// Applies a topic's retention and compaction now, to its last segments too.
     pub fn prune(&self, name: &TopicName) -> Result<()> {
-        Upkeep::take(&self.open_topic(name)?)?.prune()
+        on!(&self.0, store => store.prune(name))
     }
 
     /// Deletes the records of each partition, in order, that lie before its entry in `starts`. Their
     /// space comes back a segment at a time.
     pub fn trim(&self, name: &TopicName, starts: &[Offset]) -> Result<()> {
-        Upkeep::take(&self.open_topic(name)?)?.cut(starts)
+        on!(&self.0, store => store.trim(name, starts))
     }
 
     /// For each partition in order, the first offset that was appended at this time or later, or else
     /// its end. The time is in milliseconds since 1970.
     pub fn offsets_at(&self, name: &TopicName, time: i64) -> Result<Vec<Offset>> {
-        let topic = self.open_topic(name)?;
-        let search = || -> Result<Vec<Offset>> {
-            let head = topic.newest_head()?;
-            head.each().map(|(p, extent)| Dates::new(&topic, p, extent).first_since(time)).collect()
-        };
-        // Retention may take a segment from under the first.
-        search().or_else(|_| search())
+        on!(&self.0, store => store.offsets_at(name, time))
     }
 
     /// The names of the topics, sorted.
     pub fn topics(&self) -> Result<Vec<TopicName>> {
-        Topic::names(&self.root()?)
+        on!(&self.0, store => store.topics())
     }
 
     /// A topic's settings, and where its partitions start and end.
     pub fn topic(&self, name: &TopicName) -> Result<TopicInfo> {
-        self.open_topic(name)?.info()
+        on!(&self.0, store => store.topic(name))
     }
 
     /// The names of the groups, sorted.
     pub fn groups(&self) -> Result<Vec<GroupName>> {
-        Group::names(&self.root()?)
+        on!(&self.0, store => store.groups())
     }
 
     /// A group's members, commits and lag.
@@ -125,8 +130,7 @@ impl Store {
 
     /// A group's commit in each partition of the topics that it has joined.
     pub fn commits(&self, name: &GroupName) -> Result<BTreeMap<TopicPartition, Offset>> {
-        let root = self.root_with("group", name)?;
-        Group::open(&root, name)?.commits(&root)
+        on!(&self.0, store => store.commits(name))
     }
 
     /// Moves a group's commits in one topic, each to the nearest offset that is in the log. What it
@@ -139,61 +143,50 @@ impl Store {
         topic: &TopicName,
         to: &BTreeMap<PartitionId, Offset>,
     ) -> Result<()> {
-        let (root, partitions) =
-            (self.root_with("group", name)?, Vec::from_iter(to.keys().copied()));
-        Group::open(&root, name)?.edit(&root, topic, &partitions, |partition, extent, commit| {
-            *commit = Commit::at(to[&partition].clamp(extent.start, extent.end));
+        let reset = |partition, held: Range<Offset>, commit: &mut Commit| {
+            *commit = Commit::at(to[&partition].clamp(held.start, held.end));
             Ok(())
-        })
+        };
+        let partitions = Vec::from_iter(to.keys().copied());
+        on!(&self.0, store => store.edit_commits(name, topic, &partitions, reset))
     }
 
     /// Marks one record as handled by a group.
     pub fn skip(&self, name: &GroupName, place: &TopicPartition, offset: Offset) -> Result<()> {
-        let (root, TopicPartition { topic, partition }) = (self.root_with("group", name)?, place);
-        Group::open(&root, name)?.edit(&root, topic, &[*partition], |_, extent, commit| {
-            if offset >= extent.end {
+        let TopicPartition { topic, partition } = place;
+        let skip = |_, held: Range<Offset>, commit: &mut Commit| {
+            if offset >= held.end {
                 let message =
                     format!("topic '{topic}' partition {partition} has no offset {offset} yet");
                 return Err(Error::new(ErrorKind::NotFound, message));
             }
             commit.finish(offset..offset.next());
             Ok(())
-        })
+        };
+        on!(&self.0, store => store.edit_commits(name, topic, &[*partition], skip))
     }
 
     /// Deletes a group, with all its commits.
     pub fn delete_group(&self, name: &GroupName) -> Result<()> {
-        let root = self.root_with("group", name)?;
-        Group::open(&root, name)?.delete(&root)
+        on!(&self.0, store => store.delete_group(name))
     }
 
     /// Topics and groups in one pass, which takes no lock. One that is damaged is reported among the
     /// survey's faults and hides no other, and one that is deleted meanwhile is left out.
     pub fn survey(&self, scope: &Scope) -> Result<Survey> {
-        let root = match (&scope.topic, &scope.group) {
-            (Some(topic), _) => self.root_with("topic", topic),
-            (None, Some(group)) => self.root_with("group", group),
-            (None, None) => self.root(),
-        };
-        group::survey(&root?, scope)
+        on!(&self.0, store => store.survey(scope))
     }
 
     /// A producer for a topic that exists.
     pub fn producer(&self, topic: &TopicName, options: ProducerOptions) -> Result<Producer> {
-        let writer = Writer::new(self.open_topic(topic)?, &options, upkeep::after_new_segment)?;
-        Ok(Producer { writer, custom: options.custom })
+        Ok(Producer::new(map!(&self.0, store => store.writer(topic, &options)?), options))
     }
 
     /// A consumer. If the options name a group, it has joined that by the time this returns, unless
-    /// it follows topics of which none exists yet.
+    /// it follows topics of which none exists yet. On Kafka it joins as it is polled.
     pub fn consumer(&self, options: ConsumerOptions) -> Result<Consumer> {
-        let first = options.check()?;
-        let root = if options.follow {
-            Root::find(&self.path)?
-        } else {
-            Some(self.root_with("topic", first)?)
-        };
-        Session::open(&self.path, root, options).map(Consumer)
+        options.check()?;
+        Ok(Consumer(map!(&self.0, store => store.session(options)?)))
     }
 
     /// Calls `handle` for each record, on this many threads, each a member of the options' group.
@@ -206,26 +199,16 @@ impl Store {
     ) -> Result<Background<E>> {
         Background::start(self, options, threads, handle)
     }
-
-    pub(crate) fn open_topic(&self, name: &TopicName) -> Result<Topic> {
-        Topic::open(&self.root_with("topic", name)?, name)
-    }
-
-    pub(crate) fn root(&self) -> Result<Root> {
-        self.root_or(|| format!("the store {self} does not exist; creating a topic makes it"))
-    }
-
-    fn root_with(&self, kind: &str, name: impl fmt::Display) -> Result<Root> {
-        self.root_or(|| format!("no {kind} '{name}': the store {self} does not exist"))
-    }
-
-    fn root_or(&self, message: impl FnOnce() -> String) -> Result<Root> {
-        Root::find(&self.path)?.ok_or_else(|| Error::new(ErrorKind::NotFound, message()))
-    }
 }
 
 impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)
+        on!(&self.0, store => store.fmt(f))
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Store({self})")
     }
 }

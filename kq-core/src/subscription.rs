@@ -1,5 +1,6 @@
 //! What a consumer reads, and how.
 
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -21,6 +22,16 @@ pub enum Start {
 }
 
 impl Start {
+    /// Where that is in a partition that holds these offsets.
+    pub(crate) fn offset_in(self, held: Range<Offset>) -> Offset {
+        match self {
+            Self::Beginning => held.start,
+            Self::End => held.end,
+            Self::At(offset) => offset,
+            Self::Last(count) => Offset(held.end.0.saturating_sub(count)).max(held.start),
+        }
+    }
+
     /// A topic that came after the consumer was empty when the consumer started.
     pub(crate) fn in_a_new_topic(self) -> Self {
         if let Self::At(_) = self { self } else { Self::Beginning }
@@ -35,6 +46,11 @@ pub(crate) struct Period {
 }
 
 impl Period {
+    #[cfg(feature = "kafka")]
+    pub fn since(self) -> Option<i64> {
+        self.since
+    }
+
     pub fn holds(self, time: i64) -> bool {
         self.overlaps(time, time)
     }
@@ -124,8 +140,7 @@ impl ConsumerOptions {
         Self { interrupt: Some(Arc::new(descriptor.into())), ..self }
     }
 
-    /// Returns the first topic.
-    pub(crate) fn check(&self) -> Result<&TopicName> {
+    pub(crate) fn check(&self) -> Result<()> {
         let is_free_to_roam = self.group.is_none();
         if !is_free_to_roam && !self.partitions.is_empty() {
             return Err(Error::invalid("a member of a group cannot choose its partitions"));
@@ -142,7 +157,7 @@ impl ConsumerOptions {
                 "an output needs a group, and cannot be a topic that is read",
             ));
         }
-        self.topics.first().ok_or_else(|| Error::invalid("a consumer needs a topic"))
+        self.topics.first().map(drop).ok_or_else(|| Error::invalid("a consumer needs a topic"))
     }
 }
 

@@ -54,6 +54,11 @@ pub(crate) fn millis(time: Duration) -> i64 {
     time.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
+/// How long ago a time in milliseconds since 1970 was.
+pub(crate) fn since(time: i64) -> Duration {
+    Duration::from_millis(now().saturating_sub(time).max(0) as u64)
+}
+
 /// Milliseconds since 1970.
 pub(crate) fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, millis)

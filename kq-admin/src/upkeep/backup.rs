@@ -19,7 +19,7 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
-        let work = job.work(Some(&job.store.topics()?));
+        let work = job.work("backup", None)?;
         match work.backup(&self.dir) {
             Ok(removed) => {
                 let tell = |path: &PathBuf| {

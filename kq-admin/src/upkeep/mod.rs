@@ -17,20 +17,17 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// The one topic that was named, or else all.
-    fn topics(&self, named: Option<TopicName>) -> Result<Vec<TopicName>, Failure> {
-        Ok(named.map_or_else(|| self.store.topics(), |name| Ok(vec![name]))?)
-    }
-
-    /// Starts the progress bar, for work that goes once through all the bytes of `topics`.
-    fn work(&self, topics: Option<&[TopicName]>) -> Work<'_> {
-        let (store, topics) = (self.store.clone(), topics.map(<[_]>::to_vec));
+    /// Starts the progress bar. All commands but `prune` go once through the bytes of `topic`, or of all.
+    fn work(&self, command: &str, topic: Option<&TopicName>) -> Result<Work<'_>, Failure> {
+        let (store, topic, is_once) = (self.store.clone(), topic.cloned(), command != "prune");
         let total = move |_| {
-            let topics = topics?.into_iter().flat_map(|topic| store.topic(&topic));
+            let topics = topic.map(|topic| vec![topic]).or_else(|| store.topics().ok());
+            let topics =
+                topics.filter(|_| is_once)?.into_iter().flat_map(|topic| store.topic(&topic));
             topics.flat_map(|topic| topic.partitions).map(|partition| partition.bytes).sum()
         };
         let progress = Progress::start(!self.is_quiet, Unit::Bytes, total);
-        Work { store: self.store, progress, stop: self.stop }
+        Ok(Work::new(self.store, command, progress, self.stop)?)
     }
 
     /// Gives each complaint a line, and fails if there are any, unless a signal was the cause.

@@ -18,7 +18,8 @@ pub struct Prune {
 
 impl Prune {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
-        let (topics, work) = (job.topics(self.topic)?, job.work(None));
+        let work = job.work("prune", self.topic.as_ref())?;
+        let topics = self.topic.map_or_else(|| job.store.topics(), |name| Ok(vec![name]))?;
         let due = topics.iter().take_while(|_| !job.stop.is_requested());
         job.conclude(due.filter_map(|topic| Some(work.prune(topic).err()?.to_string())).collect())
     }

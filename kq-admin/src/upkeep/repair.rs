@@ -22,7 +22,7 @@ pub struct Repair {
 
 impl Repair {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
-        let (topic, work) = (&self.topic, job.work(Some(std::slice::from_ref(&self.topic))));
+        let (topic, work) = (&self.topic, job.work("repair", Some(&self.topic))?);
         let (verb, found) = match self.execute.is_given {
             true => ("cut out", work.repair(topic)),
             false => (

@@ -20,13 +20,13 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
-        let mut scope = Scope::default();
+        let (work, mut scope) = (job.work("verify", self.topic.as_ref())?, Scope::default());
         (scope.topic, scope.depth) = (self.topic, Depth::Groups);
         let survey = job.store.survey(&scope)?;
         let topics: Vec<_> = survey.topics.into_iter().map(|topic| topic.name).collect();
         let mut complaints: Vec<_> = survey.faults.iter().map(faults::describe).collect();
 
-        let (work, mut damaged) = (job.work(Some(&topics)), BTreeSet::new());
+        let mut damaged = BTreeSet::new();
         for topic in topics.iter().take_while(|_| !job.stop.is_requested()) {
             match work.verify(topic) {
                 Ok(found) => complaints.extend(found.iter().map(|damage| {

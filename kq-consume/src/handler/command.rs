@@ -50,7 +50,7 @@ impl<'a> Command<'a> {
     pub fn new(plan: &'a Plan, handler: &Handler) -> Self {
         let arg = |arg: &OsStr| CString::new(arg.as_bytes()).ok().filter(|_| arg != PLACEHOLDER);
         let inherited = std::env::vars_os().filter(|(name, _)| VARIABLES.iter().all(|v| name != v));
-        let env = inherited.chain([("KQ_STORE".into(), cli::location(&plan.store).into())]);
+        let env = inherited.chain([("KQ_STORE".into(), cli::location(&plan.store))]);
         Self {
             plan,
             args: handler.command.iter().map(|text| arg(text)).collect(),

@@ -14,9 +14,6 @@ use super::scheduler::Lane;
 use super::task::{Keep, Place, Source, Task};
 use crate::output::Format;
 
-/// How far a member reads past tasks that cannot start yet, by [`Task::weight`]. It bounds memory,
-/// and how many records a commit has to remember as finished out of turn.
-pub const WINDOW: u64 = 4096;
 /// Keys are dealt out by this many classes of their hash, so that the table stays small.
 const CLASSES: u64 = 1 << 14;
 /// The most records of one poll, so that signals and jobs are seen to.
@@ -32,19 +29,20 @@ pub struct Intake<'a> {
     /// The batches that can take more, and the gaps in them all.
     open: BTreeMap<Option<Lane>, Task>,
     gaps: u64,
+    window: u64,
     text: Vec<u8>,
     pub sealed: Vec<(Option<Lane>, Task)>,
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(handler: &'a Handler, format: &'a Format) -> Self {
+    pub fn new(handler: &'a Handler, format: &'a Format, window: u64) -> Self {
         let keep = match handler.batch {
             _ if handler.dead_letter.is_some() || handler.takes_value() => Keep::Everything,
             Some(_) => Keep::Nothing,
             None => Keep::Key,
         };
         let (next, dealt, open, text, sealed) = Default::default();
-        Self { handler, format, keep, next, dealt, open, gaps: 0, text, sealed }
+        Self { handler, format, keep, next, dealt, open, gaps: 0, window, text, sealed }
     }
 
     /// How many records to ask for, when this many more tasks could start.
@@ -78,7 +76,7 @@ impl<'a> Intake<'a> {
         } else {
             self.gaps += task.gaps;
         }
-        if self.gaps >= WINDOW {
+        if self.gaps >= self.window {
             self.seal();
         }
         Ok(())

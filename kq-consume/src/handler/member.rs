@@ -9,7 +9,7 @@ use kq_core::{Consumer, Event, TopicPartition};
 
 use super::command::Subject;
 use super::crew::Crew;
-use super::intake::{Intake, WINDOW};
+use super::intake::Intake;
 use super::job::Job;
 use super::outcome::{LEFT, Next, Work};
 use super::policy::Failed;
@@ -18,6 +18,8 @@ use super::spool::{self, Spool};
 use super::task::Source;
 use super::{capture, results};
 use crate::alarm::Alarm;
+
+const ON_THEIR_WAY: Duration = Duration::from_secs(2);
 
 pub struct Member<'a> {
     crew: &'a Crew<'a>,
@@ -41,13 +43,14 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     pub fn new(crew: &'a Crew<'a>, consumer: Consumer, alarm: Alarm) -> Self {
+        let window = cli::window(&crew.run.plan.store);
         Self {
             crew,
             jobs: BTreeMap::new(),
             consumer,
             alarm,
-            intake: Intake::new(crew.handler, &crew.run.plan.format),
-            scheduler: Scheduler::new(crew.handler.jobs, WINDOW),
+            intake: Intake::new(crew.handler, &crew.run.plan.format, window),
+            scheduler: Scheduler::new(crew.handler.jobs, window),
             done: Vec::new(),
             revoked: Vec::new(),
             is_caught_up: false,
@@ -120,8 +123,14 @@ impl<'a> Member<'a> {
         let appetite = self.intake.appetite(self.scheduler.appetite());
         let allowed = if self.is_sated { 0 } else { appetite.min(run.quota.left()) };
         let time = match self.time_until(next_start) {
-            // A batch never waits to fill.
-            _ if appetite > 0 && !self.intake.is_empty() => Duration::ZERO,
+            // A batch never waits to fill, but for records that are known to be on their way.
+            time if appetite > 0 && !self.intake.is_empty() => {
+                if allowed == 0 || self.is_caught_up {
+                    Duration::ZERO
+                } else {
+                    time.min(ON_THEIR_WAY)
+                }
+            }
             time if self.scheduler.is_empty() && allowed > 0 => time.min(run.patience()),
             time => time,
         };

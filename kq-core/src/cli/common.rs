@@ -1,4 +1,4 @@
-//! The flags that every tool has: `--store`, `-q` and `--generate`.
+//! The flags that every tool has: `--store` with Kafka's settings, `-q` and `--generate`.
 
 use std::env;
 use std::io::{self, Write};
@@ -8,7 +8,8 @@ use clap::ValueEnum;
 use clap_complete::Shell;
 
 use super::Failure;
-use crate::Store;
+use super::kafka_flags::KafkaFlags;
+use crate::{ErrorKind, Store};
 
 /// A tool's command line.
 pub trait Tool: clap::Parser {
@@ -21,9 +22,12 @@ pub struct Common {
     /// The store, in place of $KQ_STORE
     ///
     /// A folder: this one, else $KQ_STORE, else $XDG_DATA_HOME/kq, else ~/.local/share/kq. What is
-    /// made in it takes its group and permissions.
+    /// made in it takes its group and permissions. Or a Kafka cluster: kafka://HOST:PORT[,HOST:PORT].
     #[arg(long, value_name = "DIR", global = true)]
     store: Option<PathBuf>,
+
+    #[command(flatten)]
+    kafka: KafkaFlags,
 
     /// Show no progress bar or summary on a terminal
     #[arg(short, long, global = true, hide_short_help = true)]
@@ -38,22 +42,26 @@ impl Common {
     pub fn store(&self) -> Result<Store, Failure> {
         let variable =
             |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let home = || {
-            env::home_dir().ok_or_else(|| Failure::new("there is no home folder; name a --store"))
-        };
         let path = match self.store.clone().or_else(|| variable("KQ_STORE")) {
-            // A crontab's variables, and `--store=~/q`, come with the tilde still in them.
-            Some(path) => match path.strip_prefix("~") {
-                Ok(rest) => home()?.join(rest),
-                Err(_) => path,
-            },
+            Some(path) => expand_home(path)?,
             None => match variable("XDG_DATA_HOME").filter(|path| Path::is_absolute(path)) {
                 Some(data) => data.join("kq"),
-                None => home()?.join(".local/share/kq"),
+                None => expand_home("~/.local/share/kq".into())?,
             },
         };
-        Ok(Store::open(path)?)
+        Store::open_with(&path, self.kafka.settings(&path)?).map_err(|error| match error.kind() {
+            ErrorKind::Invalid => Failure::usage(error),
+            _ => error.into(),
+        })
     }
+}
+
+/// A crontab's variables, and `--store=~/q`, come with the tilde still in them.
+pub(super) fn expand_home(path: PathBuf) -> Result<PathBuf, Failure> {
+    let Ok(rest) = path.strip_prefix("~") else { return Ok(path) };
+    let home =
+        env::home_dir().ok_or_else(|| Failure::new("there is no home folder; name a --store"));
+    Ok(home?.join(rest))
 }
 
 #[derive(Clone, Copy, ValueEnum)]

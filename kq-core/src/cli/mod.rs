@@ -3,6 +3,7 @@
 mod common;
 mod exit;
 mod handlers;
+mod kafka_flags;
 mod messages;
 pub mod parse;
 mod progress;
@@ -11,7 +12,7 @@ pub mod upkeep;
 
 pub use common::{Common, Tool};
 pub use exit::{Failure, Outcome, main};
-pub use handlers::{Child, Family, Launch, location, seats};
+pub use handlers::{Child, Family, Launch, location, seats, window};
 pub use messages::{escape, plural, say};
 pub use progress::{Progress, Unit};
 pub use stop::Stop;

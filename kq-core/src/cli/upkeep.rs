@@ -3,19 +3,28 @@
 use std::path::{Path, PathBuf};
 
 use super::{Progress, Stop};
-use crate::local::group;
+use crate::backend::{Backend, on};
+use crate::local::Folder;
 pub use crate::local::upkeep::verify::Damage;
 use crate::local::upkeep::{self, Upkeep};
 use crate::{Error, ErrorKind, Offset, Result, Store, TopicName};
 
 /// Long work on a store. It counts its bytes on a progress bar, and ends early after a signal.
 pub struct Work<'a> {
-    pub store: &'a Store,
-    pub progress: Progress,
-    pub stop: Stop,
+    folder: &'a Folder,
+    progress: Progress,
+    stop: Stop,
 }
 
-impl Work<'_> {
+impl<'a> Work<'a> {
+    /// Fails, naming the `command`, for a store that has no files.
+    pub fn new(store: &'a Store, command: &str, progress: Progress, stop: Stop) -> Result<Self> {
+        match &store.0 {
+            Backend::Local(folder) => Ok(Self { folder, progress, stop }),
+            Backend::Kafka(_) => Err(Error::needs_a_folder(command, store)),
+        }
+    }
+
     fn meter(&self, bytes: u64) -> Result<()> {
         self.progress.add(bytes as usize);
         match self.stop.is_requested() {
@@ -25,26 +34,26 @@ impl Work<'_> {
     }
 
     pub fn prune(&self, topic: &TopicName) -> Result<()> {
-        Upkeep::take(&self.store.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).prune()
+        Upkeep::take(&self.folder.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).prune()
     }
 
     pub fn verify(&self, topic: &TopicName) -> Result<Vec<Damage>> {
-        upkeep::verify::verify(&self.store.open_topic(topic)?, &|bytes| self.meter(bytes))
+        upkeep::verify::verify(&self.folder.open_topic(topic)?, &|bytes| self.meter(bytes))
     }
 
     /// Returns what was cut out, each with the file that now holds its bytes, if it had any.
     pub fn repair(&self, topic: &TopicName) -> Result<Vec<(Damage, Option<PathBuf>)>> {
-        Upkeep::take(&self.store.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).repair()
+        Upkeep::take(&self.folder.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).repair()
     }
 
     /// Returns where it has moved the topics that the store no longer has.
     pub fn backup(&self, to: &Path) -> Result<Vec<PathBuf>> {
-        upkeep::backup::backup(&self.store.root()?, to, &|bytes| self.meter(bytes))
+        upkeep::backup::backup(&self.folder.root()?, to, &|bytes| self.meter(bytes))
     }
 }
 
 /// For each partition, the offset below which every group has handled all, unless no group has joined
 /// the topic. Whoever deletes by the answer `must_last`.
 pub fn consumed(store: &Store, topic: &TopicName, must_last: bool) -> Result<Option<Vec<Offset>>> {
-    group::consumed(&store.open_topic(topic)?, must_last)
+    on!(&store.0, store => store.consumed(topic, must_last))
 }

@@ -4,6 +4,7 @@
 //! and `sys`. On them stand a consumer's `session`, and the `upkeep` of topics.
 
 mod ballast;
+mod folder;
 pub mod format;
 pub mod group;
 pub mod log;
@@ -13,4 +14,5 @@ pub mod session;
 pub mod sys;
 pub mod upkeep;
 
+pub use folder::Folder;
 pub use root::Root;

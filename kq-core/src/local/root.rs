@@ -113,11 +113,6 @@ impl Root {
         typed: &str,
         known: impl Iterator<Item = &'a str>,
     ) -> Error {
-        let hint = match name::nearest(typed, known) {
-            Some(nearest) => format!("; the nearest is '{nearest}'"),
-            None => format!(", which has no {kind}s yet"),
-        };
-        let store = self.0.path().display();
-        Error::new(ErrorKind::NotFound, format!("no {kind} '{typed}' in the store {store}{hint}"))
+        name::lacking(self.0.path().display(), kind, typed, known)
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::manifest::TopicId;
-use super::wire::{Reader, checksum};
 use crate::offset::Sequence;
+use crate::wire::{Reader, checksum};
 use crate::{Offset, PartitionId};
 
 pub const HEADER_SIZE: usize = 64;

@@ -2,7 +2,7 @@
 
 use super::batch::{BatchHeader, flag};
 use super::codec;
-use super::wire::{checksum, put_bytes, put_length, put_varint};
+use crate::wire::{checksum, put_bytes, put_length, put_varint};
 use crate::{Compression, NewRecord, units};
 
 /// How many pieces a body is held in.

@@ -1,6 +1,6 @@
 //! What a member tells the rest of its group about itself.
 
-use super::wire::{Reader, put_bytes, put_varint};
+use crate::wire::{Reader, put_bytes, put_varint};
 use crate::{Assignor, TopicName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

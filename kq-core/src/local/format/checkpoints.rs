@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::offsets::{commit, put_commit};
-use super::wire::{Reader, put_varint};
 use crate::commit::Commit;
+use crate::wire::{Reader, put_varint};
 use crate::{NewRecord, PartitionId};
 
 /// How many named inputs a topic remembers.

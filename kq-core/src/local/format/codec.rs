@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::batch::{BatchHeader, flag};
-use super::wire::{Reader, put_varint};
 use crate::Compression;
+use crate::wire::{Reader, put_varint};
 
 /// No stripe is larger: the largest record, and a few megabytes before it.
 const MAX_PLAIN: u64 = (1 << 30) + (64 << 20);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::batch::{BatchHeader, MAX_RECORDS, flag};
 use super::codec;
-use super::wire::Reader;
+use crate::wire::{self, Reader};
 use crate::{Header, NewRecord};
 
 /// The decoded number columns of one body. The methods take that body, and an index below the
@@ -112,8 +112,11 @@ impl Columns {
         body: &'a [u8],
         index: usize,
     ) -> impl Iterator<Item = Header<'a>> + Clone + use<'a> {
-        let mut bytes = Reader(self.headers.get(body, index).unwrap_or_default());
-        std::iter::from_fn(move || Some((bytes.bytes()??, bytes.bytes()?)))
+        wire::headers(self.header_bytes(body, index))
+    }
+
+    pub fn header_bytes<'a>(&self, body: &'a [u8], index: usize) -> &'a [u8] {
+        self.headers.get(body, index).unwrap_or_default()
     }
 
     /// The record's offset, counted from the batch's first.

@@ -1,9 +1,9 @@
 //! The head: a topic's partitions, and where each starts and ends.
 
 use super::checkpoints::Checkpoints;
-use super::wire::Reader;
 use crate::offset::{MAX_PARTITIONS, Position, Sequence};
-use crate::{Offset, PartitionId};
+use crate::wire::Reader;
+use crate::{Offset, PartitionId, PartitionInfo};
 
 /// All that is true of a topic's log. Bytes past the ends given here never happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,8 +93,15 @@ impl Head {
 }
 
 impl Extent {
-    pub fn records(&self) -> u64 {
-        self.end.since(self.start).saturating_sub(self.holes)
+    pub fn info(&self, id: PartitionId) -> PartitionInfo {
+        let (start, end, bytes) = (self.start, self.end, Some(self.sealed_bytes + self.length.0));
+        PartitionInfo {
+            id,
+            start,
+            end,
+            records: end.since(start).saturating_sub(self.holes),
+            bytes,
+        }
     }
 
     fn decode(bytes: &mut Reader<'_>) -> Option<Self> {

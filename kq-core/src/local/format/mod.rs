@@ -13,7 +13,6 @@ pub mod index;
 pub mod manifest;
 pub mod offsets;
 pub mod register;
-pub mod wire;
 
 /// The store format that this release reads and writes.
 pub const VERSION: u32 = 1;

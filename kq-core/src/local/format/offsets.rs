@@ -2,9 +2,9 @@
 
 use super::head::Head;
 use super::manifest::TopicId;
-use super::wire::{Reader, put_bytes, put_varint};
 use crate::commit::Commit;
 use crate::offset::{MAX_PARTITIONS, Sequence};
+use crate::wire::{Reader, put_bytes, put_varint};
 use crate::{Offset, PartitionId, TopicName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 //!
 //! The file is rows of four pages, one page for each part, so it grows by appending rows.
 
-use super::wire::{Reader, checksum};
+use crate::wire::{Reader, checksum};
 
 pub const PAGE: usize = 4096;
 pub const ROW: usize = 4 * PAGE;

@@ -56,7 +56,7 @@ impl Group {
         // With no token, the checkpoints that were folded in count no more.
         offsets.outputs.clear();
         for &partition in partitions {
-            topic.check_partition(partition, head.partitions.len())?;
+            partition.check_in(name, head.partitions.len())?;
             change(partition, &head.partitions[partition.index()], offsets.commit_mut(partition))?;
         }
         root.even_if_full(|| register.edit(&lock)?.save(&register, offsets.encode()))

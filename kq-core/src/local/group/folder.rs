@@ -1,13 +1,10 @@
 //! A group's folder: its name, its lock, and a folder for each topic that it reads.
 
 use super::survey::twice;
-use crate::commit::Commit;
 use crate::local::Root;
-use crate::local::format::head::Extent;
 use crate::local::format::manifest::{self, GroupFile, TopicId};
-use crate::local::log::Topic;
 use crate::local::sys::{Dir, Lock, Open};
-use crate::{Error, ErrorKind, GroupName, PartitionId, Result};
+use crate::{Error, GroupName, Result};
 
 pub const GROUPS: &str = "groups";
 const GROUP_FILE: &str = "group.toml";
@@ -89,35 +86,6 @@ impl Group {
     /// Held for a moment to join, commit or leave.
     pub fn lock(&self) -> Result<Lock> {
         Lock::take(&self.dir, LOCK)
-    }
-
-    /// Fails if a commit is ahead of the log, which no crash can bring about.
-    pub fn check_commit(
-        &self,
-        topic: &Topic,
-        partition: PartitionId,
-        commit: &Commit,
-        extent: &Extent,
-    ) -> Result<()> {
-        Self::check_commit_of(&self.name, topic, partition, commit, extent)
-    }
-
-    pub(super) fn check_commit_of(
-        group: &GroupName,
-        topic: &Topic,
-        partition: PartitionId,
-        commit: &Commit,
-        extent: &Extent,
-    ) -> Result<()> {
-        let (topic, reach, end) = (&topic.name, commit.reach(), extent.end);
-        if reach <= end {
-            return Ok(());
-        }
-        let message = format!(
-            "group '{group}' has committed offset {reach} of topic '{topic}' partition {partition}, \
-             which ends at {end}: records are lost, or the topic was restored without the group"
-        );
-        Err(Error::new(ErrorKind::Damaged, message))
     }
 
     pub(super) fn topic_ids(&self) -> Result<Vec<TopicId>> {

@@ -1,12 +1,9 @@
 //! How far the groups of one topic are behind, worked out for all of them together.
 
-use std::time::Duration;
-
-use super::Group;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::offsets::Offsets;
 use crate::local::log::{Dates, Topic};
-use crate::{Depth, Error, Fault, GroupName, Lag, PartitionId, units};
+use crate::{Depth, Error, Fault, GroupName, Lag, PartitionId, TopicPartition, units};
 
 /// Retention can outrun a report now and then, but not this often in a row.
 const MAX_LOOKS: usize = 20;
@@ -58,26 +55,13 @@ impl Look {
         depth: Depth,
     ) -> Self {
         let mut look = Self { extent, rows: Vec::with_capacity(readers.len()), faults: Vec::new() };
+        let (place, info) = (TopicPartition::new(&topic.name, partition), extent.info(partition));
         for (reader, &(group, offsets)) in readers.iter().enumerate() {
-            let mut commit = offsets.commit(partition);
-            if let Err(error) = Group::check_commit_of(group, topic, partition, &commit, &extent) {
-                look.note(Some(group), topic, error);
-                continue;
+            let commit = offsets.commit(partition);
+            match commit.check(group, &place, extent.end) {
+                Ok(()) => look.rows.push((reader, Lag::of(&topic.name, &info, commit))),
+                Err(error) => look.note(Some(group), topic, error),
             }
-            let committed = commit.next();
-            commit.advance(extent.start);
-            let row = Lag {
-                topic: topic.name.clone(),
-                partition,
-                committed,
-                end: extent.end,
-                lag: commit.waiting(extent.end).min(extent.records()),
-                finished: commit.done().iter().map(|range| range.end.since(range.start)).sum(),
-                oldest: Some(commit.next()).filter(|&next| next < extent.end),
-                age: None,
-                member: None,
-            };
-            look.rows.push((reader, row));
         }
         if depth >= Depth::Ages {
             look.date(topic, partition);
@@ -86,15 +70,12 @@ impl Look {
     }
 
     fn date(&mut self, topic: &Topic, partition: PartitionId) {
-        let (mut dates, now) = (Dates::new(topic, partition, &self.extent), units::now());
+        let mut dates = Dates::new(topic, partition, &self.extent);
         let mut errors: Vec<Error> = Vec::new();
         self.rows.sort_unstable_by_key(|(_, row)| row.oldest);
         for (_, row) in &mut self.rows {
             match row.oldest.map_or(Ok(None), |offset| dates.of(offset)) {
-                Ok(time) => {
-                    let age = |time| Duration::from_millis(now.saturating_sub(time).max(0) as u64);
-                    row.age = time.map(age);
-                }
+                Ok(time) => row.age = time.map(units::since),
                 Err(error) => errors.push(error),
             }
         }

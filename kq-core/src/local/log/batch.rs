@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::local::format::batch::BatchHeader;
 use crate::local::format::columns::Columns;
 use crate::local::sys::Map;
-use crate::{Header, Offset, PartitionId};
+use crate::{Offset, PartitionId};
 
 /// The methods take an index below the header's count.
 pub struct Batch {
@@ -41,8 +41,8 @@ impl Batch {
         self.columns.key(self.body(), index)
     }
 
-    pub fn headers(&self, index: usize) -> impl Iterator<Item = Header<'_>> + Clone {
-        self.columns.headers(self.body(), index)
+    pub fn headers(&self, index: usize) -> &[u8] {
+        self.columns.header_bytes(self.body(), index)
     }
 
     pub fn time(&self, index: usize) -> i64 {

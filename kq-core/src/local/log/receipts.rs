@@ -3,8 +3,8 @@
 use std::mem;
 
 use super::Topic;
-use crate::local::format::wire::Reader;
 use crate::local::sys::File;
+use crate::wire::Reader;
 use crate::{Offset, PartitionId, Receipt, Result};
 
 const IN_MEMORY: usize = 1 << 18;

@@ -7,7 +7,7 @@ use crate::local::format::manifest::{self, TopicFile, TopicId};
 use crate::local::format::register::Pair;
 use crate::local::register::Register;
 use crate::local::sys::{Dir, File, Lock, Open};
-use crate::{Error, ErrorKind, PartitionId, PartitionInfo, Result};
+use crate::{Error, ErrorKind, PartitionId, Result};
 use crate::{TopicInfo, TopicName, TopicSettings};
 
 pub const TOPICS: &str = "topics";
@@ -117,14 +117,7 @@ impl Topic {
     }
 
     pub fn info_at(&self, head: &Head) -> TopicInfo {
-        let partitions = head.partitions.iter().enumerate();
-        let partitions = partitions.map(|(index, extent)| PartitionInfo {
-            id: PartitionId::at(index),
-            start: extent.start,
-            end: extent.end,
-            records: extent.records(),
-            bytes: Some(extent.sealed_bytes + extent.length.0),
-        });
+        let partitions = head.each().map(|(partition, extent)| extent.info(partition));
         let (name, settings) = (self.name.clone(), self.settings.clone());
         TopicInfo { name, settings, partitions: partitions.collect() }
     }
@@ -196,17 +189,6 @@ impl Topic {
         }
         let (name, store) = (&self.name, self.root.dir().path().display());
         Err(Error::new(ErrorKind::NotFound, format!("topic '{name}' was deleted from {store}")))
-    }
-
-    /// Fails if the topic's `count` partitions do not include this one.
-    pub fn check_partition(&self, partition: PartitionId, count: usize) -> Result<()> {
-        let has = match count {
-            _ if partition.index() < count => return Ok(()),
-            1 => "only partition 0".to_owned(),
-            _ => format!("partitions 0 to {}", count - 1),
-        };
-        let message = format!("topic '{}' has no partition {partition}: it has {has}", self.name);
-        Err(Error::new(ErrorKind::NotFound, message))
     }
 }
 

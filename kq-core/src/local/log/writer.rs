@@ -10,21 +10,17 @@ use super::named::Named;
 use super::receipts::Receipts;
 use super::stripe::{Stage, Stripe};
 use crate::local::format::checkpoints::Checkpoint;
-use crate::units::Size;
-use crate::{Error, ErrorKind, NewRecord, Partitioner, ProducerOptions, Result, TopicSettings};
+use crate::producer::Account;
+use crate::{Error, ErrorKind, NewRecord, Partitioner, ProducerOptions, Receipt, Result};
 
 /// How many stripes' worth of bytes may wait for the disk.
 const DEPTH: usize = 4;
 
 /// What has become of the records so far.
 #[derive(Default)]
-pub struct Ledger {
-    pub stored: u64,
-    pub in_doubt: u64,
-    pub receipts: Vec<Receipts>,
-    /// The topic, as the last append found it.
-    pub partitions: usize,
-    pub settings: TopicSettings,
+struct Ledger {
+    account: Account,
+    receipts: Vec<Receipts>,
     submitted: u64,
     queued_bytes: usize,
     spares: Vec<Stripe>,
@@ -40,12 +36,12 @@ impl Ledger {
                 self.spares.push(stripe);
             }
             Report::Stored { records, receipts, partitions, settings } => {
-                self.stored += records;
+                self.account.stored += records;
                 self.receipts.extend(receipts);
-                (self.partitions, self.settings) = (partitions, settings);
+                (self.account.partitions, self.account.settings) = (partitions, settings);
             }
             Report::Failed { error, in_doubt } => {
-                (self.failure, self.in_doubt) = (Some(error), in_doubt)
+                (self.failure, self.account.in_doubt) = (Some(error), in_doubt)
             }
         }
     }
@@ -65,14 +61,14 @@ impl Ledger {
 pub struct Writer {
     appender: Appender,
     partitioner: Partitioner,
-    pub is_atomic: bool,
+    is_atomic: bool,
     pub named: Option<Named>,
     /// The full stripes of an atomic writer.
     stage: Option<Stage>,
     stripe: Stripe,
     budget: usize,
     thread: Option<(Sender<Job>, Receiver<Report>)>,
-    pub ledger: Ledger,
+    ledger: Ledger,
 }
 
 impl Writer {
@@ -80,8 +76,11 @@ impl Writer {
         let mut writer = Self {
             named: options.id.as_ref().map(|name| Named::claim(&topic, name)).transpose()?,
             ledger: Ledger {
-                partitions: topic.newest_head()?.partitions.len(),
-                settings: topic.settings.clone(),
+                account: Account {
+                    partitions: topic.newest_head()?.partitions.len(),
+                    settings: topic.settings.clone(),
+                    ..Account::default()
+                },
                 ..Ledger::default()
             },
             appender: Appender {
@@ -104,6 +103,14 @@ impl Writer {
         &self.appender.topic
     }
 
+    pub fn account(&self) -> &Account {
+        &self.ledger.account
+    }
+
+    pub fn take_receipts(&mut self) -> Box<dyn Iterator<Item = Result<Receipt>>> {
+        Box::new(mem::take(&mut self.ledger.receipts).into_iter().flat_map(Receipts::drain))
+    }
+
     /// Whether there are records that only a flush will send on.
     pub fn is_holding(&self) -> bool {
         !self.stripe.is_empty() || self.stage.is_some()
@@ -112,16 +119,14 @@ impl Writer {
     #[inline]
     pub fn append(&mut self, record: &NewRecord<'_>) -> Result<()> {
         self.ledger.check()?;
-        if record.size() as u64 > self.ledger.settings.max_record_size {
-            return Err(self.too_large(record));
-        }
+        self.ledger.account.settings.check_size(&self.appender.topic.name, record)?;
         if let Some(partition) = record.partition
             && partition.index() >= self.stripe.partitions()
         {
             let partitions = self.topic().newest_head()?.partitions.len();
-            self.topic().check_partition(partition, partitions)?;
+            partition.check_in(&self.topic().name, partitions)?;
             self.end_stripe()?;
-            self.ledger.partitions = partitions;
+            self.ledger.account.partitions = partitions;
             self.start_stripe();
         }
         if let Some(named) = &mut self.named
@@ -133,19 +138,23 @@ impl Writer {
         if self.stripe.is_full(self.budget) { self.end_stripe() } else { Ok(()) }
     }
 
+    pub fn flush(&mut self) -> Result<()> {
+        self.flush_with(Vec::new())
+    }
+
     /// Stores every record so far, and these checkpoints with the last of them.
-    pub fn flush(&mut self, checkpoints: Vec<Checkpoint>) -> Result<()> {
+    pub fn flush_with(&mut self, checkpoints: Vec<Checkpoint>) -> Result<()> {
         self.ledger.check()?;
         if self.is_holding() {
             self.submit(checkpoints, true)?;
         }
-        self.wait_while(|ledger| ledger.stored < ledger.submitted)
+        self.wait_while(|ledger| ledger.account.stored < ledger.submitted)
     }
 
     /// Flushes, at the end of the input.
     pub fn finish(&mut self) -> Result<()> {
-        self.flush(Vec::new())?;
-        let Some(named) = self.named.as_ref().filter(|_| self.ledger.stored == 0) else {
+        self.flush()?;
+        let Some(named) = self.named.as_ref().filter(|_| self.ledger.account.stored == 0) else {
             return Ok(());
         };
         named.check_end(self.topic())?;
@@ -156,23 +165,14 @@ impl Writer {
         })
     }
 
-    #[cold]
-    fn too_large(&self, record: &NewRecord<'_>) -> Error {
-        let (size, name) = (record.size(), &self.topic().name);
-        let limit = Size(self.ledger.settings.max_record_size);
-        let message =
-            format!("a record of {size} bytes is over the {limit} limit of topic '{name}'");
-        Error::new(ErrorKind::TooLarge, message)
-    }
-
     fn start_stripe(&mut self) {
-        let partitions = self.ledger.partitions;
+        let partitions = self.ledger.account.partitions;
         self.stripe.reset(partitions);
         // Small enough to stay in the processor's cache, unless that would make the batches tiny,
         // and small enough that a segment ends near its size.
         let for_speed = (partitions << 16).clamp(1 << 20, 4 << 20) as u64;
-        let for_segments =
-            (self.ledger.settings.segment_limit(partitions) / 4).saturating_mul(partitions as u64);
+        let for_segments = (self.ledger.account.settings.segment_limit(partitions) / 4)
+            .saturating_mul(partitions as u64);
         self.budget = for_speed.min(for_segments) as usize;
     }
 
@@ -182,7 +182,7 @@ impl Writer {
         } else if !self.is_atomic {
             return self.submit(Vec::new(), false);
         }
-        self.stripe.seal(self.ledger.settings.compression);
+        self.stripe.seal(self.ledger.account.settings.compression);
         let stage = self.stage.take().map_or_else(|| Stage::new(self.topic()), Ok);
         let staged = stage.and_then(|stage| self.stage.insert(stage).push(&self.stripe));
         self.ledger.fatal(staged)?;
@@ -192,7 +192,7 @@ impl Writer {
 
     fn submit(&mut self, mut checkpoints: Vec<Checkpoint>, is_last: bool) -> Result<()> {
         let mut stripe = mem::take(&mut self.stripe);
-        stripe.seal(self.ledger.settings.compression);
+        stripe.seal(self.ledger.account.settings.compression);
         self.ledger.submitted += stripe.len() as u64;
         self.ledger.queued_bytes += stripe.bytes();
         if self.thread.is_none() && !is_last {
@@ -218,7 +218,7 @@ impl Writer {
             while self.ledger.failure.is_none() && must_wait(&self.ledger) {
                 self.ledger.enter(reports.recv().unwrap_or_else(|_| Report::Failed {
                     error: Error::new(ErrorKind::Io, "the producer's thread has panicked"),
-                    in_doubt: self.ledger.submitted - self.ledger.stored,
+                    in_doubt: self.ledger.submitted - self.ledger.account.stored,
                 }));
             }
         }

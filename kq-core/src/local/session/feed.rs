@@ -25,7 +25,7 @@ impl Feed {
         let count = reader.partitions();
         let all_of = (role == Role::Onlooker && options.partitions.is_empty()).then_some(count);
         for partition in PartitionId::all(all_of.unwrap_or(0)).chain(options.partitions.clone()) {
-            reader.topic.check_partition(partition, count)?;
+            partition.check_in(&reader.topic.name, count)?;
             let first = first_offset(start, &reader.view.head.partitions[partition.index()]);
             reader.add(partition, Commit::at(first));
         }
@@ -131,9 +131,10 @@ impl Feed {
         let mut acquired = Vec::new();
         for (partition, commit) in taken {
             let extent = &self.reader.view.head.partitions[partition.index()];
-            member.group.check_commit(&self.reader.topic, partition, &commit, extent)?;
+            let place = TopicPartition::new(self.name(), partition);
+            commit.check(&member.group.name, &place, extent.end)?;
             self.reader.add(partition, commit);
-            acquired.push(TopicPartition::new(self.name(), partition));
+            acquired.push(place);
         }
         Ok(acquired)
     }
@@ -156,10 +157,5 @@ impl Feed {
 }
 
 fn first_offset(start: Start, extent: &Extent) -> Offset {
-    match start {
-        Start::Beginning => extent.start,
-        Start::End => extent.end,
-        Start::At(offset) => offset,
-        Start::Last(count) => Offset(extent.end.0.saturating_sub(count)).max(extent.start),
-    }
+    start.offset_in(extent.start..extent.end)
 }

@@ -17,26 +17,15 @@ use self::pace::{Pace, Situation};
 use self::stall::Stall;
 use super::Root;
 use super::group::{Group, Member};
-use super::log::{Run, Topic};
+use super::log::Topic;
 use super::sys::Lock;
+use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, Step, not_polled};
 use crate::{
-    ConsumerOptions, Error, Missed, NewRecord, Offset, PartitionId, Result, Start, TopicName,
-    TopicPartition,
+    ConsumerOptions, Error, NewRecord, Offset, PartitionId, Records, Result, Start, TopicName,
 };
 
 /// Commits are jotted at once, and saved this often.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
-
-pub enum Step {
-    /// There are records to [`Session::take`].
-    Records,
-    Assigned(Vec<TopicPartition>),
-    Revoking(Vec<TopicPartition>),
-    Stalled(Error),
-    Missed(Missed),
-    CaughtUp,
-    Idle,
-}
 
 pub struct Session {
     path: PathBuf,
@@ -142,8 +131,8 @@ impl Session {
         }
     }
 
-    pub fn take(&mut self, max: usize) -> Run<'_> {
-        self.feeds[self.current].reader.take(max)
+    pub fn take(&mut self, max: usize) -> Records<'_> {
+        Records::new(self.feeds[self.current].reader.take(max))
     }
 
     /// Finds a feed with records. A follower's limits are raised only when all have reached them, so
@@ -234,12 +223,8 @@ impl Session {
         let place = |(topic, partition, offsets): (&TopicName, _, Range<Offset>)| {
             let is_ours =
                 |feed: &Feed| feed.name() == topic && feed.may_commit(partition, offsets.end);
-            let feed = self.feeds.iter().position(is_ours).ok_or_else(|| {
-                Error::invalid(format!(
-                    "cannot commit a record of topic '{topic}' partition {partition} that this \
-                     consumer has not polled as its owner"
-                ))
-            });
+            let feed =
+                self.feeds.iter().position(is_ours).ok_or_else(|| not_polled(topic, partition));
             Ok((feed?, partition, offsets))
         };
         for (feed, partition, offsets) in done.map(place).collect::<Result<Vec<_>>>()? {
@@ -266,7 +251,7 @@ impl Session {
     pub fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
         match (&self.member, &self.options.output) {
             (Some(member), Some(topic)) => self.output.emit(member, topic, record),
-            _ => Err(Error::invalid("only a member of a group that has an output topic can emit")),
+            _ => Err(Error::invalid(NO_OUTPUT)),
         }
     }
 
@@ -274,9 +259,7 @@ impl Session {
     fn check_nothing_is_held(&self) -> Result<()> {
         self.output.check()?;
         if self.output.is_holding() {
-            return Err(Error::invalid(
-                "records have been emitted and not committed; commit first",
-            ));
+            return Err(Error::invalid(NOT_COMMITTED));
         }
         Ok(())
     }

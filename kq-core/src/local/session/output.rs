@@ -48,7 +48,7 @@ impl Output {
         let checkpoints = changed.map(|share| share.checkpoint(member, writer.topic()));
         let checkpoints: Result<Vec<_>> =
             checkpoints.map(|c| c.map(Checkpoint::Transform)).collect();
-        let stored = checkpoints.and_then(|checkpoints| writer.flush(checkpoints));
+        let stored = checkpoints.and_then(|checkpoints| writer.flush_with(checkpoints));
         stored.inspect_err(|error| self.failure = Some(error.clone()))
     }
 }

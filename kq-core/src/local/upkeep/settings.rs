@@ -2,7 +2,7 @@
 
 use super::Upkeep;
 use crate::local::format::head::Extent;
-use crate::{Error, Result, TopicSettings};
+use crate::{Result, TopicSettings};
 
 impl Upkeep<'_> {
     pub fn alter(&mut self, change: impl FnOnce(&mut TopicSettings)) -> Result<()> {
@@ -17,17 +17,9 @@ impl Upkeep<'_> {
 
     pub fn grow(&self, partitions: usize) -> Result<()> {
         self.topic.change_head(|head| {
-            let (name, has) = (&self.topic.name, head.partitions.len());
-            let refusal = if partitions < has {
-                format!("has {has} partitions and cannot shrink to {partitions}")
-            } else if partitions > has && self.settings.compact {
-                "is compacted and cannot grow, since a key that moved would keep its old value"
-                    .into()
-            } else {
-                head.partitions.resize(partitions, Extent::default());
-                return Ok(());
-            };
-            Err(Error::invalid(format!("topic '{name}' {refusal}; copy it into a new topic")))
+            self.settings.check_growth(&self.topic.name, head.partitions.len(), partitions)?;
+            head.partitions.resize(partitions, Extent::default());
+            Ok(())
         })
     }
 }

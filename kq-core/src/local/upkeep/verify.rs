@@ -91,6 +91,7 @@ pub(super) fn in_segment(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::local::Folder;
     use crate::{NewRecord, ProducerOptions, Store, TopicSettings};
 
     #[test]
@@ -115,7 +116,9 @@ mod tests {
             });
             Ok(())
         };
-        let found = verify(&store.open_topic(&name).unwrap(), &meddle).unwrap();
+        let found =
+            verify(&Folder::new(folder.path()).unwrap().open_topic(&name).unwrap(), &meddle)
+                .unwrap();
         assert_eq!(found.first().map(|damage| damage.how), None);
     }
 }

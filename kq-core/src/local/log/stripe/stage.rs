@@ -6,10 +6,10 @@ use std::io::IoSlice;
 use super::Stripe;
 use crate::local::format::batch::{BatchHeader, HEADER_SIZE, Seed};
 use crate::local::format::builder::BatchBuilder;
-use crate::local::format::wire::{Reader, checksum, put_varint};
 use crate::local::log::Topic;
 use crate::local::sys::File;
 use crate::partitioner::Route;
+use crate::wire::{Reader, checksum, put_varint};
 use crate::{Error, PartitionId, Result};
 
 /// A stripe lies there as the size and checksum of its outline, the outline, and its batches' bodies.

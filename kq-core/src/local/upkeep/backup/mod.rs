@@ -103,7 +103,7 @@ mod tests {
             was_free.set(Some(lock.try_lock().is_ok()));
             Ok(())
         };
-        backup(&store.root().unwrap(), copy.path(), &look).unwrap();
+        backup(&Root::create(folder.path()).unwrap(), copy.path(), &look).unwrap();
         assert_eq!(was_free.get(), Some(false));
     }
 }

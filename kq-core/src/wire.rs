@@ -2,7 +2,7 @@
 
 use crc_fast::{CrcAlgorithm, Digest};
 
-use crate::PartitionId;
+use crate::{Header, PartitionId};
 
 /// The CRC32C of `pieces`, joined.
 pub fn checksum<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> u32 {
@@ -31,6 +31,12 @@ pub fn put_length(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
 pub fn put_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
     put_length(out, bytes);
     out.extend_from_slice(bytes.unwrap_or_default());
+}
+
+/// Names and values, each as [`put_bytes`] wrote it.
+pub fn headers(bytes: &[u8]) -> impl Iterator<Item = Header<'_>> + Clone {
+    let mut bytes = Reader(bytes);
+    std::iter::from_fn(move || Some((bytes.bytes()??, bytes.bytes()?)))
 }
 
 /// Takes values off the front of some bytes. Each method gives `None` if they are too few.

@@ -1,0 +1,103 @@
+//! A commit on Kafka: its offset, with what was finished out of turn in its metadata.
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use rdkafka::TopicPartitionList;
+
+use super::native::Entry;
+use crate::commit::Commit;
+use crate::wire::{Reader, put_varint};
+use crate::{Offset, TopicPartition};
+
+const TAG: &str = "kq1:";
+/// What fits the 4,096 characters that a broker takes by default.
+const MAX_BYTES: usize = (4096 - TAG.len()) / 4 * 3;
+
+/// `None` if the group has no commit there. Another program's metadata says nothing to us.
+pub fn decode(entry: &Entry) -> Option<Commit> {
+    let plain = Commit::at(Offset(entry.offset.try_into().ok()?));
+    let with_ranges = || {
+        let bytes =
+            BASE64_STANDARD_NO_PAD.decode(entry.metadata.strip_prefix(TAG.as_bytes())?).ok()?;
+        let (mut bytes, mut commit) = (Reader(&bytes), plain.clone());
+        // A tool that moves the offset may leave the metadata.
+        bytes.varint().filter(|&next| next == plain.next().0)?;
+        for (gap, length) in bytes.rest(|bytes| bytes.varint().zip(bytes.varint()))? {
+            let start = commit.reach() + gap;
+            commit.finish(start..start + length);
+        }
+        Some(commit)
+    };
+    Some(with_ranges().unwrap_or(plain))
+}
+
+/// Also says whether all of it has fitted. What has not would be handled again after a hand-over.
+fn encode(commit: &Commit) -> (String, bool) {
+    if commit.done().is_empty() {
+        return (String::new(), true);
+    }
+    let (mut bytes, mut last, mut is_whole) = (Vec::new(), commit.next(), true);
+    put_varint(&mut bytes, last.0);
+    for range in commit.done() {
+        let length = bytes.len();
+        put_varint(&mut bytes, range.start.since(last));
+        put_varint(&mut bytes, range.end.since(range.start));
+        last = range.end;
+        if bytes.len() > MAX_BYTES {
+            bytes.truncate(length);
+            is_whole = false;
+            break;
+        }
+    }
+    (format!("{TAG}{}", BASE64_STANDARD_NO_PAD.encode(bytes)), is_whole)
+}
+
+/// Also says whether all have fitted.
+pub fn list<'a>(
+    commits: impl IntoIterator<Item = (&'a TopicPartition, &'a Commit)>,
+) -> (TopicPartitionList, bool) {
+    let (mut list, mut are_whole) = (TopicPartitionList::new(), true);
+    for (place, commit) in commits {
+        let (metadata, is_whole) = encode(commit);
+        let mut entry = list.add_partition(place.topic.as_str(), place.partition.get() as i32);
+        // Only a negative offset is refused.
+        let _ = entry.set_offset(rdkafka::Offset::Offset(commit.next().0 as i64));
+        entry.set_metadata(metadata);
+        are_whole &= is_whole;
+    }
+    (list, are_whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PartitionId;
+
+    fn decoded(offset: i64, metadata: impl Into<Vec<u8>>) -> Option<Commit> {
+        let place = TopicPartition::new(&"t".parse().unwrap(), PartitionId::at(0));
+        decode(&Entry { place, offset, metadata: metadata.into() })
+    }
+
+    fn every_other(count: u64) -> Commit {
+        let mut commit = Commit::at(Offset(10));
+        (0..count).for_each(|n| commit.finish(Offset(11 + 2 * n)..Offset(12 + 2 * n)));
+        commit
+    }
+
+    #[test]
+    fn what_was_finished_out_of_turn_comes_back_or_as_much_as_fits() {
+        let (text, is_whole) = encode(&every_other(1000));
+        assert_eq!((decoded(10, text), is_whole), (Some(every_other(1000)), true));
+        let (text, is_whole) = encode(&every_other(5000));
+        assert!(text.len() <= 4096 && !is_whole);
+        assert_eq!(decoded(10, text), Some(every_other(1534)));
+    }
+
+    #[test]
+    fn metadata_that_is_not_ours_or_is_out_of_date_is_passed_over() {
+        for metadata in [b"\xff\xfe".to_vec(), b"kq1:!".to_vec(), encode(&every_other(3)).0.into()]
+        {
+            assert_eq!(decoded(7, metadata), Some(Commit::at(Offset(7))));
+        }
+        assert_eq!(decoded(-1001, ""), None);
+    }
+}

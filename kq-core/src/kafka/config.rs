@@ -1,0 +1,126 @@
+//! librdkafka's settings: ours, and the user's over them. No value is ever shown, since any may be a
+//! password.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+
+use crate::{Error, Result};
+
+/// Those that kq's promises rest on, or that its own flags decide.
+const RESERVED: [&str; 12] = [
+    "auto.commit.enable",
+    "auto.offset.reset",
+    "bootstrap.servers",
+    "delivery.report.only.error",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.partition.eof",
+    "group.id",
+    "isolation.level",
+    "metadata.broker.list",
+    "partitioner",
+    "transactional.id",
+];
+
+/// Second names of settings that we give a default, which would otherwise race with the user's.
+const ALIASES: [(&str, &str); 5] = [
+    ("compression.codec", "compression.type"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("max.in.flight.requests.per.connection", "max.in.flight"),
+    ("max.partition.fetch.bytes", "fetch.message.max.bytes"),
+    ("request.required.acks", "acks"),
+];
+
+pub struct Config {
+    /// `HOST:PORT[,HOST:PORT]`
+    pub brokers: String,
+    user: BTreeMap<String, String>,
+}
+
+impl Config {
+    pub fn new(brokers: &str, settings: Vec<(String, String)>) -> Result<Self> {
+        let brokers = brokers.strip_suffix('/').unwrap_or(brokers);
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
+        if brokers.split(',').any(|broker| broker.is_empty() || !broker.chars().all(is_plain)) {
+            return Err(Error::invalid(
+                "a Kafka store is kafka://HOST:PORT[,HOST:PORT] and nothing else; a user and a \
+                 password go in its settings",
+            ));
+        }
+        let mut config = Self { brokers: brokers.to_owned(), user: BTreeMap::new() };
+        for (name, value) in settings {
+            let plain = name.strip_prefix("topic.").filter(|rest| !rest.starts_with("metadata."));
+            let plain = plain.filter(|&rest| rest != "blacklist").unwrap_or(&name);
+            let name = ALIASES.iter().find(|alias| alias.0 == plain).map_or(plain, |alias| alias.1);
+            if RESERVED.contains(&name) {
+                return Err(Error::invalid(format!(
+                    "the Kafka setting '{name}' is kq's own to set"
+                )));
+            } else if (name, value.as_str()) == ("acks", "0") {
+                return Err(Error::invalid("with acks=0 kq could not say that a record is stored"));
+            }
+            ClientConfig::new().set(name, &value).create_native_config().map_err(refused)?;
+            config.user.insert(name.to_owned(), value);
+        }
+        Ok(config)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.user.get(name).map(String::as_str)
+    }
+
+    /// A client's settings, given those that it wants unless the user says otherwise.
+    pub fn client(&self, defaults: &[(&str, &dyn Display)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", &self.brokers).set("client.id", "kq");
+        config.set("allow.auto.create.topics", "false").set("reconnect.backoff.max.ms", "1000");
+        config.extend(defaults.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        config.extend(self.user.clone());
+        config.set_log_level(RDKafkaLogLevel::Emerg);
+        config
+    }
+}
+
+/// The error of making a client, without the value that rdkafka would quote.
+pub fn refused(error: KafkaError) -> Error {
+    Error::invalid(match error {
+        KafkaError::ClientConfig(_, why, name, _) if why.starts_with("No such") => {
+            format!("librdkafka has no setting '{name}'")
+        }
+        KafkaError::ClientConfig(_, why, name, value) => {
+            let why = why.replace(&format!("\"{value}\" "), "");
+            format!("the Kafka setting '{name}' is refused: {}", why.trim())
+        }
+        KafkaError::ClientCreation(why) => {
+            format!("the Kafka settings are refused: {}", why.trim())
+        }
+        _ => "a Kafka setting holds NUL".into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(brokers: &str, name: &str, value: &str) -> String {
+        Config::new(brokers, vec![(name.into(), value.into())]).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn a_mistake_is_named_and_no_value_is() {
+        let errors = [
+            (error("ann:hunter2@host:9092", "acks", "all"), "and nothing else"),
+            (error("host:9092", "sasl.pasword", "hunter2"), "no setting 'sasl.pasword'"),
+            (error("host:9092", "security.protocol", "hunter2"), "'security.protocol' is refused"),
+            (error("host:9092", "topic.auto.offset.reset", "hunter2"), "kq's own to set"),
+            (error("host:9092", "request.required.acks", "0"), "acks=0"),
+        ];
+        for (error, expected) in errors {
+            assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

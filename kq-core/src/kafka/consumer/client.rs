@@ -1,0 +1,89 @@
+//! A consumer's client: the steps of a rebalance under either protocol, and an end that cannot hang.
+
+use std::ops::{Deref, DerefMut};
+use std::time::{Duration, Instant};
+
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
+
+use crate::kafka::native::{self, Answer, Kind, Link, Quiet};
+
+/// librdkafka reads nothing without a group. This one is never joined, and gets no commit.
+pub const ONLOOKER: &str = "kq-onlooker";
+
+/// If leaving takes longer, the group drops the member when its session times out.
+const PATIENCE: Duration = Duration::from_millis(1500);
+
+type Inner = Link<BaseConsumer<Quiet>>;
+
+pub struct Client {
+    /// `None` only while it is dropped.
+    link: Option<Inner>,
+    is_stuck: bool,
+}
+
+impl Client {
+    pub fn new(link: Inner) -> Self {
+        Self { link: Some(link), is_stuck: false }
+    }
+
+    fn is_cooperative(&self) -> bool {
+        matches!(self.client.rebalance_protocol(), RebalanceProtocol::Cooperative)
+    }
+
+    /// Answers a rebalance that assigns.
+    pub fn take(&self, list: &TopicPartitionList) -> Answer<()> {
+        Ok(if self.is_cooperative() {
+            self.client.incremental_assign(list)
+        } else {
+            self.client.assign(list)
+        }?)
+    }
+
+    /// Answers a rebalance that revokes. The group waits for this.
+    pub fn give_up(&self, list: &TopicPartitionList) -> Answer<()> {
+        Ok(if self.is_cooperative() {
+            self.client.incremental_unassign(list)
+        } else {
+            self.client.unassign()
+        }?)
+    }
+
+    /// Leaves the group. rdkafka's own way looks only every 100 ms, and waits for ever.
+    pub fn leave(&mut self) {
+        let (began, is_closing) =
+            (Instant::now(), !self.is_stuck && self.client.close_queue().is_ok());
+        while is_closing && !self.is_stuck && !self.client.closed() {
+            if let Some(event) = self.events.poll(Duration::from_millis(1))
+                && event.kind() == Kind::Rebalance
+            {
+                let entries = event.entries().unwrap_or_default();
+                let _ = self.give_up(&native::list(entries.iter().map(|entry| (&entry.place, 0))));
+            }
+            self.is_stuck = began.elapsed() > PATIENCE;
+        }
+    }
+}
+
+impl Deref for Client {
+    type Target = Inner;
+
+    fn deref(&self) -> &Inner {
+        self.link.as_ref().unwrap_or_else(|| unreachable!("a client is not used after its drop"))
+    }
+}
+
+impl DerefMut for Client {
+    fn deref_mut(&mut self) -> &mut Inner {
+        self.link.as_mut().unwrap_or_else(|| unreachable!("a client is not used after its drop"))
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.leave();
+        if self.is_stuck {
+            std::mem::forget(self.link.take());
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! One partition of a consumer: how far it has been fetched, handed out and committed.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::commit::Commit;
+use crate::{Offset, TopicPartition};
+
+/// A partition ends early for a reader while a transaction is open. One that has been committed is
+/// closed within this time, and a longer one is not waited for.
+const SETTLING: Duration = Duration::from_secs(1);
+
+pub struct Lane {
+    pub place: TopicPartition,
+    pub commit: Commit,
+    /// Whether the broker lacks some of the commit.
+    pub has_changed: bool,
+    /// The offset after the last that has come, and after the last that was handed out.
+    pub seen: Offset,
+    pub handed: Offset,
+    /// Where it ended when it was assigned, if nothing past that is wanted.
+    pub target: Option<Offset>,
+    /// Since when there has been nothing more to fetch.
+    pub at_end: Option<Instant>,
+    pub is_revoked: bool,
+}
+
+impl Lane {
+    pub fn new(place: TopicPartition, commit: Commit, target: Option<Offset>) -> Self {
+        let (seen, handed) = (commit.next(), commit.next());
+        Self {
+            place,
+            commit,
+            has_changed: false,
+            seen,
+            handed,
+            target,
+            at_end: None,
+            is_revoked: false,
+        }
+    }
+
+    pub fn is_past_target(&self) -> bool {
+        self.target.is_some_and(|target| self.seen >= target)
+    }
+
+    pub fn is_caught_up(&self) -> bool {
+        let has_settled = |since: Instant| self.target.is_none() || since.elapsed() >= SETTLING;
+        self.is_past_target() || self.at_end.is_some_and(has_settled)
+    }
+
+    pub fn finish(&mut self, offsets: Range<Offset>) {
+        self.has_changed |= offsets.end > self.commit.next();
+        self.commit.finish(offsets);
+    }
+
+    /// Goes past offsets that hold no record, such as the marks of transactions. Were they not
+    /// committed, lag would never reach 0.
+    pub fn pass(&mut self, to: Offset) {
+        if self.seen < to {
+            self.commit.finish(self.seen..to);
+            (self.seen, self.has_changed) = (to, true);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! A cluster's groups, and their commits.
+
+use std::collections::BTreeMap;
+
+use super::native::{self, Code, Member};
+use super::topics::places;
+use super::{Cluster, commit};
+use crate::commit::Commit;
+use crate::{
+    Error, ErrorKind, GroupName, Offset, PartitionId, Result, TopicName, TopicPartition, name,
+};
+
+pub type Commits = BTreeMap<TopicPartition, Commit>;
+
+impl Cluster {
+    pub fn groups(&self) -> Result<Vec<GroupName>> {
+        let names = self.ask("list the groups", |admin| admin.groups())?;
+        let mut names: Vec<_> = names.iter().flat_map(|name| name.parse()).collect();
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// Kafka answers for a group that it has never heard of as for an empty one.
+    pub(super) fn check_group(&self, name: &GroupName) -> Result<()> {
+        let known = self.groups()?;
+        if known.contains(name) {
+            return Ok(());
+        }
+        Err(name::lacking(self, "group", name.as_str(), known.iter().map(GroupName::as_str)))
+    }
+
+    pub(super) fn members(&self, name: &GroupName) -> Result<Vec<Member>> {
+        self.ask(format_args!("describe group '{name}'"), |admin| match admin.members(name) {
+            Err(refusal) if refusal.code == Code::GroupIdNotFound => Ok(Vec::new()),
+            answer => answer,
+        })
+    }
+
+    /// All the group's commits, for a report.
+    pub(super) fn all_commits(&self, name: &GroupName) -> Result<Commits> {
+        self.read_commits(name, None)
+    }
+
+    /// Those that it has in these partitions, once no open transaction can change them.
+    pub(super) fn stable_commits(
+        &self,
+        name: &GroupName,
+        of: &[TopicPartition],
+    ) -> Result<Commits> {
+        if of.is_empty() { Ok(Commits::new()) } else { self.read_commits(name, Some(of)) }
+    }
+
+    fn read_commits(&self, name: &GroupName, of: Option<&[TopicPartition]>) -> Result<Commits> {
+        let list = of.map(|places| native::list(places.iter().map(|place| (place, 0))));
+        let entries = self.ask(format_args!("read the commits of group '{name}'"), |admin| {
+            admin.commits(name, list.as_ref(), list.is_some())
+        })?;
+        Ok(entries
+            .iter()
+            .filter_map(|entry| Some((entry.place.clone(), commit::decode(entry)?)))
+            .collect())
+    }
+
+    pub fn commits(&self, name: &GroupName) -> Result<BTreeMap<TopicPartition, Offset>> {
+        self.check_group(name)?;
+        let (commits, mut all) = (self.all_commits(name)?, BTreeMap::new());
+        let mut topics: Vec<_> = commits.keys().map(|place| &place.topic).collect();
+        topics.dedup();
+        for topic in topics {
+            for place in places(topic, self.find(topic)?.unwrap_or(0)) {
+                let next = commits.get(&place).map_or(Offset(0), Commit::next);
+                all.insert(place, next);
+            }
+        }
+        Ok(all)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn consumed(&self, topic: &TopicName, _must_last: bool) -> Result<Option<Vec<Offset>>> {
+        let (places, mut consumed) = (places(topic, self.partitions(topic)?), None::<Vec<Offset>>);
+        for group in self.groups()? {
+            let commits = self.all_commits(&group)?;
+            if commits.keys().any(|place| place.topic == *topic) {
+                let least = consumed.get_or_insert_with(|| vec![Offset(u64::MAX); places.len()]);
+                for (least, place) in least.iter_mut().zip(&places) {
+                    *least = commits.get(place).map_or(Offset(0), Commit::next).min(*least);
+                }
+            }
+        }
+        Ok(consumed)
+    }
+
+    pub fn edit_commits(
+        &self,
+        name: &GroupName,
+        topic: &TopicName,
+        partitions: &[PartitionId],
+        change: impl Fn(PartitionId, std::ops::Range<Offset>, &mut Commit) -> Result<()>,
+    ) -> Result<()> {
+        self.check_empty(name)?;
+        let count = self.partitions(topic)?;
+        partitions.iter().try_for_each(|partition| partition.check_in(topic, count))?;
+        let places: Vec<_> = partitions.iter().map(|&it| TopicPartition::new(topic, it)).collect();
+        let mut commits = self.stable_commits(name, &places)?;
+        for (place, extent) in places.iter().zip(self.extents(&places)?) {
+            change(
+                place.partition,
+                extent.start..extent.end,
+                commits.entry(place.clone()).or_default(),
+            )?;
+        }
+        let (list, _) = commit::list(&commits);
+        self.ask(format_args!("set the commits of group '{name}'"), |admin| {
+            admin.set_commits(name, &list)
+        })
+    }
+
+    fn check_empty(&self, name: &GroupName) -> Result<()> {
+        self.check_group(name)?;
+        let members = match self.members(name)?.as_slice() {
+            [] => return Ok(()),
+            [member] => format!("a live member, {}; stop it", member.id),
+            all => format!("{} live members; stop them", all.len()),
+        };
+        Err(Error::new(ErrorKind::Busy, format!("group '{name}' has {members} first")))
+    }
+
+    pub fn delete_group(&self, name: &GroupName) -> Result<()> {
+        self.check_empty(name)?;
+        self.ask(format_args!("delete group '{name}'"), |admin| admin.delete_group(name))
+    }
+}

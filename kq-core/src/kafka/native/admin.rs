@@ -1,0 +1,352 @@
+//! Kafka's admin requests, each as one call that waits for its answer.
+//!
+//! They share a shape, and so one argument for their safety: the request copies what it is given,
+//! which is then freed, and all that is read of the answer belongs to an event that is still alive.
+
+use std::collections::BTreeMap;
+use std::ptr;
+
+use rdkafka::TopicPartitionList;
+use rdkafka::producer::BaseProducer;
+
+use super::{
+    Answer, Entry, Event, Link, Queue, Quiet, c, check, check_error, entries, entry, items, rd,
+    string, take_error,
+};
+use crate::{GroupName, TopicName, TopicPartition};
+
+const TIMEOUT_MS: i32 = 30_000;
+/// The broker's own default.
+const REPLICAS: i32 = -1;
+
+type Send<T> = unsafe extern "C" fn(
+    *mut rd::rd_kafka_t,
+    *mut *mut T,
+    usize,
+    *const rd::rd_kafka_AdminOptions_t,
+    *mut rd::rd_kafka_queue_t,
+);
+type Results<T> = unsafe extern "C" fn(*const rd::rd_kafka_event_t, *mut usize) -> *mut *const T;
+
+pub struct Member {
+    pub id: String,
+    pub host: String,
+    pub partitions: Vec<TopicPartition>,
+}
+
+/// # Safety
+/// `results` is the accessor for this event's kind.
+unsafe fn each<T>(event: &Event, results: Results<T>) -> &[*const T] {
+    let mut count = 0;
+    // SAFETY: as the caller has promised.
+    unsafe { items(results(event.raw(), &raw mut count), count).unwrap_or_default() }
+}
+
+/// # Safety
+/// As for [`each`].
+unsafe fn check_topics(event: &Event, results: Results<rd::rd_kafka_topic_result_t>) -> Answer<()> {
+    // SAFETY: as the caller has promised.
+    unsafe {
+        each(event, results).iter().try_for_each(|&topic| {
+            check(
+                rd::rd_kafka_topic_result_error(topic),
+                rd::rd_kafka_topic_result_error_string(topic),
+            )
+        })
+    }
+}
+
+/// # Safety
+/// As for [`each`].
+unsafe fn group_entries(
+    event: &Event,
+    results: Results<rd::rd_kafka_group_result_t>,
+) -> Answer<Vec<Entry>> {
+    // SAFETY: as the caller has promised.
+    unsafe {
+        let Some(&group) = each(event, results).first() else { return Ok(Vec::new()) };
+        check_error(rd::rd_kafka_group_result_error(group))?;
+        entries(rd::rd_kafka_group_result_partitions(group))
+    }
+}
+
+impl Link<BaseProducer<Quiet>> {
+    fn ask(
+        &self,
+        send: impl FnOnce(*mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t),
+    ) -> Answer<Event> {
+        // SAFETY: see the top of the file.
+        let queue = unsafe {
+            let queue = Queue::own(rd::rd_kafka_queue_new(self.raw()));
+            let options = rd::rd_kafka_AdminOptions_new(
+                self.raw(),
+                rd::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY,
+            );
+            rd::rd_kafka_AdminOptions_set_request_timeout(options, TIMEOUT_MS, ptr::null_mut(), 0);
+            send(options, queue.queue);
+            rd::rd_kafka_AdminOptions_destroy(options);
+            queue
+        };
+        self.wait(&queue)
+    }
+
+    /// # Safety
+    /// `things` are what `send` takes, and are ours to give to `free`.
+    unsafe fn ask_of<T>(
+        &self,
+        mut things: Vec<*mut T>,
+        send: Send<T>,
+        free: unsafe extern "C" fn(*mut T),
+    ) -> Answer<Event> {
+        // SAFETY: as the caller has promised.
+        self.ask(|options, queue| unsafe {
+            send(self.raw(), things.as_mut_ptr(), things.len(), options, queue);
+            things.iter().for_each(|&thing| free(thing));
+        })
+    }
+
+    pub fn create_topic(
+        &self,
+        name: &TopicName,
+        partitions: u32,
+        settings: &[(&str, String)],
+    ) -> Answer<()> {
+        // SAFETY: see the top of the file. The counts are within the range that it takes.
+        unsafe {
+            let topic = rd::rd_kafka_NewTopic_new(
+                c(name.as_str()).as_ptr(),
+                partitions as i32,
+                REPLICAS,
+                ptr::null_mut(),
+                0,
+            );
+            for (name, value) in settings {
+                rd::rd_kafka_NewTopic_set_config(topic, c(name).as_ptr(), c(value).as_ptr());
+            }
+            let event =
+                self.ask_of(vec![topic], rd::rd_kafka_CreateTopics, rd::rd_kafka_NewTopic_destroy)?;
+            check_topics(&event, rd::rd_kafka_CreateTopics_result_topics)
+        }
+    }
+
+    pub fn grow_topic(&self, name: &TopicName, partitions: u32) -> Answer<()> {
+        // SAFETY: see the top of the file. The count is within the range that it takes.
+        unsafe {
+            let topic = rd::rd_kafka_NewPartitions_new(
+                c(name.as_str()).as_ptr(),
+                partitions as usize,
+                ptr::null_mut(),
+                0,
+            );
+            let event = self.ask_of(
+                vec![topic],
+                rd::rd_kafka_CreatePartitions,
+                rd::rd_kafka_NewPartitions_destroy,
+            )?;
+            check_topics(&event, rd::rd_kafka_CreatePartitions_result_topics)
+        }
+    }
+
+    pub fn delete_topic(&self, name: &TopicName) -> Answer<()> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let topic = rd::rd_kafka_DeleteTopic_new(c(name.as_str()).as_ptr());
+            let event = self.ask_of(
+                vec![topic],
+                rd::rd_kafka_DeleteTopics,
+                rd::rd_kafka_DeleteTopic_destroy,
+            )?;
+            check_topics(&event, rd::rd_kafka_DeleteTopics_result_topics)
+        }
+    }
+
+    fn resource(name: &TopicName) -> *mut rd::rd_kafka_ConfigResource_t {
+        let kind = rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
+        // SAFETY: the name is copied, and is not empty.
+        unsafe { rd::rd_kafka_ConfigResource_new(kind, c(name.as_str()).as_ptr()) }
+    }
+
+    pub fn settings(&self, name: &TopicName) -> Answer<BTreeMap<String, String>> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let free = rd::rd_kafka_ConfigResource_destroy;
+            let (event, mut all) = (
+                self.ask_of(vec![Self::resource(name)], rd::rd_kafka_DescribeConfigs, free)?,
+                BTreeMap::new(),
+            );
+            for &topic in each(&event, rd::rd_kafka_DescribeConfigs_result_resources) {
+                check(
+                    rd::rd_kafka_ConfigResource_error(topic),
+                    rd::rd_kafka_ConfigResource_error_string(topic),
+                )?;
+                let mut count = 0;
+                let settings =
+                    items(rd::rd_kafka_ConfigResource_configs(topic, &raw mut count), count);
+                all.extend(settings.unwrap_or_default().iter().map(|&it| {
+                    (
+                        string(rd::rd_kafka_ConfigEntry_name(it)),
+                        string(rd::rd_kafka_ConfigEntry_value(it)),
+                    )
+                }));
+            }
+            Ok(all)
+        }
+    }
+
+    /// Leaves the settings that are not named as they are.
+    pub fn alter_settings(&self, name: &TopicName, settings: &[(&str, String)]) -> Answer<()> {
+        let set = rd::rd_kafka_AlterConfigOpType_t::RD_KAFKA_ALTER_CONFIG_OP_TYPE_SET;
+        // SAFETY: see the top of the file.
+        unsafe {
+            let (topic, free) = (Self::resource(name), rd::rd_kafka_ConfigResource_destroy);
+            for (name, value) in settings {
+                let added = rd::rd_kafka_ConfigResource_add_incremental_config(
+                    topic,
+                    c(name).as_ptr(),
+                    set,
+                    c(value).as_ptr(),
+                );
+                take_error(added).inspect_err(|_| free(topic))?;
+            }
+            let event = self.ask_of(vec![topic], rd::rd_kafka_IncrementalAlterConfigs, free)?;
+            each(&event, rd::rd_kafka_IncrementalAlterConfigs_result_resources).iter().try_for_each(
+                |&it| {
+                    check(
+                        rd::rd_kafka_ConfigResource_error(it),
+                        rd::rd_kafka_ConfigResource_error_string(it),
+                    )
+                },
+            )
+        }
+    }
+
+    /// Each partition of the list has a time, or -1 for its end, or -2 for its start.
+    pub fn offsets(&self, list: &TopicPartitionList) -> Answer<Vec<Entry>> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let event = self.ask(|options, queue| {
+                rd::rd_kafka_ListOffsets(self.raw(), list.ptr(), options, queue)
+            })?;
+            let found = each(&event, rd::rd_kafka_ListOffsets_result_infos).iter();
+            found
+                .filter_map(|&it| {
+                    entry(&*rd::rd_kafka_ListOffsetsResultInfo_topic_partition(it)).transpose()
+                })
+                .collect()
+        }
+    }
+
+    pub fn delete_records(&self, before: &TopicPartitionList) -> Answer<()> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let records = rd::rd_kafka_DeleteRecords_new(before.ptr());
+            let event = self.ask_of(
+                vec![records],
+                rd::rd_kafka_DeleteRecords,
+                rd::rd_kafka_DeleteRecords_destroy,
+            )?;
+            entries(rd::rd_kafka_DeleteRecords_result_offsets(event.raw())).map(drop)
+        }
+    }
+
+    pub fn groups(&self) -> Answer<Vec<String>> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let event = self.ask(|options, queue| {
+                rd::rd_kafka_ListConsumerGroups(self.raw(), options, queue)
+            })?;
+            each(&event, rd::rd_kafka_ListConsumerGroups_result_errors)
+                .iter()
+                .try_for_each(|&it| check_error(it))?;
+            let groups = each(&event, rd::rd_kafka_ListConsumerGroups_result_valid).iter();
+            Ok(groups.map(|&it| string(rd::rd_kafka_ConsumerGroupListing_group_id(it))).collect())
+        }
+    }
+
+    pub fn members(&self, group: &GroupName) -> Answer<Vec<Member>> {
+        let (name, mut members) = (c(group.as_str()), Vec::new());
+        // SAFETY: see the top of the file.
+        unsafe {
+            let event = self.ask(|options, queue| {
+                rd::rd_kafka_DescribeConsumerGroups(
+                    self.raw(),
+                    &mut name.as_ptr(),
+                    1,
+                    options,
+                    queue,
+                );
+            })?;
+            for &group in each(&event, rd::rd_kafka_DescribeConsumerGroups_result_groups) {
+                check_error(rd::rd_kafka_ConsumerGroupDescription_error(group))?;
+                for index in 0..rd::rd_kafka_ConsumerGroupDescription_member_count(group) {
+                    let member = rd::rd_kafka_ConsumerGroupDescription_member(group, index);
+                    let held = rd::rd_kafka_MemberAssignment_partitions(
+                        rd::rd_kafka_MemberDescription_assignment(member),
+                    );
+                    members.push(Member {
+                        id: string(rd::rd_kafka_MemberDescription_consumer_id(member)),
+                        host: string(rd::rd_kafka_MemberDescription_host(member)),
+                        partitions: entries(held)?.into_iter().map(|entry| entry.place).collect(),
+                    });
+                }
+            }
+        }
+        Ok(members)
+    }
+
+    /// If they `must_be_stable`, it fails while a transaction may still change one.
+    pub fn commits(
+        &self,
+        group: &GroupName,
+        of: Option<&TopicPartitionList>,
+        must_be_stable: bool,
+    ) -> Answer<Vec<Entry>> {
+        let of = of.map_or(ptr::null_mut(), TopicPartitionList::ptr);
+        // SAFETY: see the top of the file.
+        unsafe {
+            let event = self.ask(|options, queue| {
+                let _ = take_error(rd::rd_kafka_AdminOptions_set_require_stable_offsets(
+                    options,
+                    must_be_stable.into(),
+                ));
+                let mut request =
+                    rd::rd_kafka_ListConsumerGroupOffsets_new(c(group.as_str()).as_ptr(), of);
+                rd::rd_kafka_ListConsumerGroupOffsets(
+                    self.raw(),
+                    &raw mut request,
+                    1,
+                    options,
+                    queue,
+                );
+                rd::rd_kafka_ListConsumerGroupOffsets_destroy(request);
+            })?;
+            group_entries(&event, rd::rd_kafka_ListConsumerGroupOffsets_result_groups)
+        }
+    }
+
+    pub fn set_commits(&self, group: &GroupName, commits: &TopicPartitionList) -> Answer<()> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let request = rd::rd_kafka_AlterConsumerGroupOffsets_new(
+                c(group.as_str()).as_ptr(),
+                commits.ptr(),
+            );
+            let free = rd::rd_kafka_AlterConsumerGroupOffsets_destroy;
+            let event = self.ask_of(vec![request], rd::rd_kafka_AlterConsumerGroupOffsets, free)?;
+            group_entries(&event, rd::rd_kafka_AlterConsumerGroupOffsets_result_groups).map(drop)
+        }
+    }
+
+    pub fn delete_group(&self, group: &GroupName) -> Answer<()> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let request = rd::rd_kafka_DeleteGroup_new(c(group.as_str()).as_ptr());
+            let event = self.ask_of(
+                vec![request],
+                rd::rd_kafka_DeleteGroups,
+                rd::rd_kafka_DeleteGroup_destroy,
+            )?;
+            group_entries(&event, rd::rd_kafka_DeleteGroups_result_groups).map(drop)
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! One of rdkafka's clients, with the queue on which its errors and other events come.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
+use rdkafka::{ClientContext, TopicPartitionList};
+
+use super::{Answer, Code, Event, Kind, Queue, Refusal, c, check, rd};
+use crate::TopicPartition;
+
+/// How long brokers may all be out of reach.
+const PATIENCE: Duration = Duration::from_secs(6);
+/// An answer that takes longer than this raises the question.
+pub const SUSPICION: Duration = Duration::from_secs(2);
+
+/// We take the events off the queues ourselves, so rdkafka's callbacks have nothing to do.
+pub struct Quiet;
+
+impl ClientContext for Quiet {}
+impl ConsumerContext for Quiet {}
+impl ProducerContext for Quiet {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, _: &DeliveryResult<'_>, _: usize) {}
+}
+
+pub struct Link<C> {
+    /// Dropped before the client.
+    pub events: Queue,
+    pub client: C,
+}
+
+impl Link<BaseProducer<Quiet>> {
+    pub fn producer(client: BaseProducer<Quiet>) -> Self {
+        // SAFETY: the client is alive, and always has this queue.
+        let events =
+            unsafe { Queue::own(rd::rd_kafka_queue_get_main(client.client().native_ptr())) };
+        Self { events, client }
+    }
+
+    pub(super) fn raw(&self) -> *mut rd::rd_kafka_t {
+        self.client.client().native_ptr()
+    }
+
+    /// Fails unless a broker answers, with the reason that librdkafka last gave. Only for a link on
+    /// whose queue nothing else is expected.
+    pub fn probe(&self) -> Answer<()> {
+        let (began, mut time, mut reason) = (Instant::now(), Duration::from_millis(250), None);
+        while let Some(left) = PATIENCE.checked_sub(began.elapsed()) {
+            // Any name will do, and all topics might be megabytes.
+            let asked = Instant::now();
+            let answer = self.client.client().fetch_metadata(Some("kq"), time.min(left));
+            let events = std::iter::from_fn(|| self.events.poll(Duration::ZERO));
+            for error in
+                events.filter(|it| it.kind() == Kind::Error).filter_map(|it| it.check().err())
+            {
+                match error.code {
+                    Code::Authentication | Code::SSL if answer.is_err() => return Err(error),
+                    Code::AllBrokersDown => {}
+                    _ => reason = Some(error.text),
+                }
+            }
+            if answer.is_ok() {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_millis(50).saturating_sub(asked.elapsed()));
+            time = SUSPICION.min(time * 2);
+        }
+        let why = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+        Err(Refusal { code: Code::Fail, text: format!("no broker answers{why}") })
+    }
+
+    /// Waits for the answer to a request, for as long as the cluster can be reached. Every request
+    /// has a time-out of its own.
+    pub fn wait(&self, queue: &Queue) -> Answer<Event> {
+        loop {
+            match queue.poll(SUSPICION) {
+                Some(event) => return event.check().map(|()| event),
+                None => self.probe()?,
+            }
+        }
+    }
+}
+
+impl Link<BaseConsumer<Quiet>> {
+    /// `None` for a client without a `group.id`.
+    pub fn consumer(client: BaseConsumer<Quiet>) -> Option<Self> {
+        // SAFETY: the client is alive, and the queue is only taken if there is one.
+        let events = unsafe {
+            let queue = rd::rd_kafka_queue_get_consumer(client.client().native_ptr());
+            (!queue.is_null()).then(|| Queue::own(queue))?
+        };
+        Some(Self { events, client })
+    }
+
+    pub fn new_queue(&self) -> Queue {
+        // SAFETY: the client is alive, and this cannot fail.
+        unsafe { Queue::own(rd::rd_kafka_queue_new(self.client.client().native_ptr())) }
+    }
+
+    /// Has a partition's messages come on `to`. They can then wait there while the group's events are
+    /// seen to, and librdkafka stops fetching when too many do.
+    pub fn divert(&self, place: &TopicPartition, to: &Queue) {
+        let (topic, partition) = (c(place.topic.as_str()), place.partition.get() as i32);
+        // SAFETY: all are alive. The partition's own queue keeps `to` alive for as long as it must.
+        unsafe {
+            let client = self.client.client().native_ptr();
+            let own = rd::rd_kafka_queue_get_partition(client, topic.as_ptr(), partition);
+            if !own.is_null() {
+                rd::rd_kafka_queue_forward(Queue::own(own).queue, to.queue);
+            }
+        }
+    }
+
+    /// Where the last fetch said that a partition starts. It is negative before any has.
+    pub fn last_known_start(&self, place: &TopicPartition) -> i64 {
+        let (topic, partition) = (c(place.topic.as_str()), place.partition.get() as i32);
+        let (client, mut start, mut end) = (self.client.client().native_ptr(), -1, -1);
+        // SAFETY: all are alive.
+        unsafe {
+            rd::rd_kafka_get_watermark_offsets(
+                client,
+                topic.as_ptr(),
+                partition,
+                &mut start,
+                &mut end,
+            )
+        };
+        start
+    }
+
+    /// Sends a commit, and returns the queue on which its answer will come.
+    pub fn commit(&self, offsets: &TopicPartitionList) -> Answer<Queue> {
+        let (client, queue) = (self.client.client().native_ptr(), self.new_queue());
+        // SAFETY: all are alive, and the list is copied.
+        unsafe {
+            let sent = rd::rd_kafka_commit_queue(
+                client,
+                offsets.ptr(),
+                queue.queue,
+                None,
+                std::ptr::null_mut(),
+            );
+            check(sent, std::ptr::null()).map(|()| queue)
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The calls of librdkafka that rdkafka lacks, or wraps in a way that we cannot use: its polls wait
+//! out their time, its end of a partition names no topic, and its header names and commit metadata
+//! must be UTF-8.
+//!
+//! Every pointer here comes from librdkafka, and is used only while its owner is borrowed.
+#![allow(unsafe_code)]
+
+mod admin;
+mod link;
+mod queue;
+mod send;
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::{fmt, slice};
+
+pub use admin::Member;
+pub use link::{Link, Quiet, SUSPICION};
+pub use queue::{Event, Kind, Message, Queue};
+use rdkafka::TopicPartitionList;
+use rdkafka::bindings as rd;
+use rdkafka::error::KafkaError;
+pub use rdkafka::types::RDKafkaErrorCode as Code;
+use rdkafka::types::RDKafkaRespErr;
+pub use send::Outbox;
+
+use crate::{PartitionId, TopicPartition};
+
+/// What librdkafka or a broker said no with.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub code: Code,
+    pub text: String,
+}
+
+pub type Answer<T> = Result<T, Refusal>;
+
+impl Refusal {
+    /// Whether the cluster is only changing leaders, or catching up with itself.
+    pub fn is_passing(&self) -> bool {
+        use Code::*;
+        matches!(
+            self.code,
+            BrokerTransportFailure
+                | BrokerDestroy
+                | DestroyBroker
+                | Resolve
+                | OperationTimedOut
+                | TimedOutQueue
+                | WaitingForCoordinator
+                | RequestTimedOut
+                | NetworkException
+                | BrokerNotAvailable
+                | LeaderNotAvailable
+                | NotLeaderForPartition
+                | FencedLeaderEpoch
+                | UnknownLeaderEpoch
+                | OffsetNotAvailable
+                | CoordinatorLoadInProgress
+                | CoordinatorNotAvailable
+                | NotCoordinator
+                | NotController
+                | UnstableOffsetCommit
+                | AllBrokersDown
+        )
+    }
+}
+
+impl From<Code> for Refusal {
+    fn from(code: Code) -> Self {
+        // "NAME (words)"
+        let text = code.to_string();
+        let words = text.split_once(" (").and_then(|(_, words)| words.strip_suffix(')'));
+        Self { code, text: words.unwrap_or(&text).to_owned() }
+    }
+}
+
+impl From<KafkaError> for Refusal {
+    fn from(error: KafkaError) -> Self {
+        match (&error, error.rdkafka_error_code()) {
+            (KafkaError::Transaction(error), _) => {
+                Self { code: error.code(), text: error.string() }
+            }
+            (_, Some(code)) => code.into(),
+            (_, None) => Self { code: Code::Fail, text: error.to_string() },
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// An entry of one of librdkafka's lists of partitions.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub place: TopicPartition,
+    /// Negative for none.
+    pub offset: i64,
+    pub metadata: Vec<u8>,
+}
+
+/// A list of these partitions, each with an offset, or with a time or another number in its place.
+pub fn list<'a>(
+    entries: impl IntoIterator<Item = (&'a TopicPartition, i64)>,
+) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for (place, offset) in entries {
+        let mut entry = list.add_partition(place.topic.as_str(), place.partition.get() as i32);
+        // What `from_raw` gives is never refused, but for a time before 1970, which no caller has.
+        let _ = entry.set_offset(rdkafka::Offset::from_raw(offset));
+    }
+    list
+}
+
+/// # Safety
+/// `text` is null or a C string.
+unsafe fn check(code: RDKafkaRespErr, text: *const c_char) -> Answer<()> {
+    if code == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
+        return Ok(());
+    }
+    // SAFETY: as the caller has promised.
+    let text = unsafe { string(text) };
+    Err(if text.is_empty() { Code::from(code).into() } else { Refusal { code: code.into(), text } })
+}
+
+/// # Safety
+/// `error` is null or alive.
+unsafe fn check_error(error: *const rd::rd_kafka_error_t) -> Answer<()> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: as the caller has promised.
+    unsafe { check(rd::rd_kafka_error_code(error), rd::rd_kafka_error_string(error)) }
+}
+
+/// # Safety
+/// `error` is null, or alive and ours to free.
+unsafe fn take_error(error: *mut rd::rd_kafka_error_t) -> Answer<()> {
+    // SAFETY: as the caller has promised. Freeing null does nothing.
+    unsafe {
+        let checked = check_error(error);
+        rd::rd_kafka_error_destroy(error);
+        checked
+    }
+}
+
+/// # Safety
+/// `text` is null or a C string.
+unsafe fn string(text: *const c_char) -> String {
+    // SAFETY: as the caller has promised.
+    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
+    text.unwrap_or_default().to_string_lossy().into()
+}
+
+/// # Safety
+/// `start` is null, or leads to `count` items that outlive `'a`.
+unsafe fn items<'a, T>(start: *const T, count: usize) -> Option<&'a [T]> {
+    // SAFETY: as the caller has promised.
+    (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, count) })
+}
+
+/// # Safety
+/// As for [`items`].
+unsafe fn bytes<'a>(start: *const c_void, count: usize) -> Option<&'a [u8]> {
+    // SAFETY: as the caller has promised.
+    unsafe { items(start.cast(), count) }
+}
+
+/// Fails with the entry's own error. It is `None` for a partition that kq cannot name.
+///
+/// # Safety
+/// `entry` is librdkafka's own.
+unsafe fn entry(entry: &rd::rd_kafka_topic_partition_t) -> Answer<Option<Entry>> {
+    // SAFETY: as the caller has promised.
+    let (topic, metadata) = unsafe {
+        check(entry.err, std::ptr::null())?;
+        (string(entry.topic), bytes(entry.metadata, entry.metadata_size))
+    };
+    let (offset, metadata) = (entry.offset, metadata.unwrap_or_default().to_vec());
+    Ok(place(&topic, entry.partition).map(|place| Entry { place, offset, metadata }))
+}
+
+/// # Safety
+/// `list` is null or alive.
+unsafe fn entries(list: *const rd::rd_kafka_topic_partition_list_t) -> Answer<Vec<Entry>> {
+    // SAFETY: as the caller has promised.
+    unsafe {
+        let all = list.as_ref().and_then(|list| items(list.elems, list.cnt as usize));
+        all.unwrap_or_default().iter().filter_map(|it| entry(it).transpose()).collect()
+    }
+}
+
+fn place(topic: &str, partition: i32) -> Option<TopicPartition> {
+    let partition = PartitionId::new(partition.try_into().ok()?).ok()?;
+    Some(TopicPartition { topic: topic.parse().ok()?, partition })
+}
+
+/// No name of a topic, a group or a setting holds NUL.
+fn c(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}

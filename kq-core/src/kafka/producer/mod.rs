@@ -1,0 +1,194 @@
+//! A producer on Kafka. It chooses partitions as one on a folder does, and its `sender` sees the
+//! records to the brokers. An atomic one keeps them on a `stage` first, and then sends one transaction.
+
+mod sender;
+mod stage;
+
+use std::time::{Duration, Instant};
+
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::ConsumerGroupMetadata;
+
+use self::sender::Sender;
+use self::stage::Stage;
+use super::Cluster;
+use super::topics::{END, places};
+use crate::partitioner::{self, Route};
+use crate::producer::Account;
+use crate::{
+    Error, NewRecord, PartitionId, Partitioner, ProducerOptions, Receipt, Result, TopicName,
+};
+
+/// How often a producer that keeps flushing looks for new partitions.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// A group's commits, to take effect with a transaction.
+pub type Offsets<'a> = (&'a TopicPartitionList, &'a ConsumerGroupMetadata);
+
+pub struct Writer {
+    cluster: Cluster,
+    name: TopicName,
+    partitioner: Partitioner,
+    wants_receipts: bool,
+    /// Whose turn it is, once a record has needed to know.
+    cursor: Option<usize>,
+    sticky: PartitionId,
+    looked: Instant,
+    /// Set if it is atomic.
+    stage: Option<Stage>,
+    sender: Option<Sender>,
+    receipts: Vec<Receipt>,
+    account: Account,
+    failure: Option<Error>,
+}
+
+impl Writer {
+    pub fn new(cluster: &Cluster, name: &TopicName, options: &ProducerOptions) -> Result<Self> {
+        if options.id.is_some() {
+            return Err(Error::needs_a_folder("--id", cluster));
+        }
+        let partitions = cluster.partitions(name)?;
+        let settings = cluster.settings(name, partitions)?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            name: name.clone(),
+            partitioner: options.partitioner,
+            wants_receipts: options.receipts,
+            cursor: None,
+            sticky: partitioner::at_random(partitions),
+            looked: Instant::now(),
+            stage: options.atomic.then(Stage::default),
+            sender: None,
+            receipts: Vec::new(),
+            account: Account { partitions, settings, ..Account::default() },
+            failure: None,
+        })
+    }
+
+    pub fn account(&self) -> &Account {
+        &self.account
+    }
+
+    pub fn take_receipts(&mut self) -> Box<dyn Iterator<Item = Result<Receipt>>> {
+        Box::new(std::mem::take(&mut self.receipts).into_iter().map(Ok))
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.stage.as_ref().is_some_and(|stage| stage.records > 0)
+    }
+
+    pub fn append(&mut self, record: &NewRecord<'_>) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        self.account.settings.check_size(&self.name, record)?;
+        let partition = self.partition(record)?;
+        let taken = match &mut self.stage {
+            Some(stage) => stage.push(record, partition),
+            None => self.sender(None).and_then(|sender| sender.send(record, partition)),
+        };
+        self.settle(taken)
+    }
+
+    fn partition(&mut self, record: &NewRecord<'_>) -> Result<PartitionId> {
+        let count = self.account.partitions;
+        Ok(match self.partitioner.route(record, count) {
+            Route::Fixed(partition) if partition.index() < count => partition,
+            Route::Fixed(partition) => {
+                self.account.partitions = self.cluster.partitions(&self.name)?;
+                partition.check_in(&self.name, self.account.partitions).map(|()| partition)?
+            }
+            Route::Key => partitioner::of_key(record.key.unwrap_or_default(), count),
+            Route::Sticky => self.sticky,
+            Route::Turn => {
+                let turn = match self.cursor {
+                    Some(turn) => turn,
+                    None if count == 1 => 0,
+                    // Kafka keeps no cursor. Where every record has taken its turn, their count is one.
+                    None => self
+                        .cluster
+                        .offsets(&places(&self.name, count), END)?
+                        .iter()
+                        .flatten()
+                        .map(|end| end.0 as usize)
+                        .sum(),
+                };
+                self.cursor = Some(turn % count + 1);
+                PartitionId::at(turn % count)
+            }
+        })
+    }
+
+    /// `transaction` is how long one may need to take.
+    fn sender(&mut self, transaction: Option<Duration>) -> Result<&mut Sender> {
+        self.sender.take_if(|sender| sender.transaction < transaction);
+        Ok(match &mut self.sender {
+            Some(sender) => sender,
+            none => none.insert(Sender::new(
+                &self.cluster,
+                &self.name,
+                &self.account.settings,
+                transaction,
+                self.wants_receipts,
+            )?),
+        })
+    }
+
+    /// Enters what has been acknowledged, and makes an error the end of the producer.
+    #[inline]
+    fn settle(&mut self, result: Result<()>) -> Result<()> {
+        if let Some(sender) = self.sender.as_mut().filter(|_| self.stage.is_none()) {
+            self.account.stored += std::mem::take(&mut sender.stored);
+            self.receipts.append(&mut sender.receipts);
+            self.account.in_doubt = if result.is_err() { sender.in_doubt() } else { 0 };
+        }
+        result.inspect_err(|error| self.failure = Some(error.clone()))
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.flush_with(None)
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.flush()
+    }
+
+    /// Only an atomic producer that is holding records can be given `offsets`.
+    pub fn flush_with(&mut self, offsets: Option<Offsets<'_>>) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let flushed = match (self.stage.as_mut().map(std::mem::take), &mut self.sender) {
+            (Some(stage), _) if stage.records > 0 => self.transact(stage, offsets),
+            (None, Some(sender)) => sender.drain(),
+            _ => Ok(()),
+        };
+        self.settle(flushed)?;
+        if self.looked.elapsed() >= LOOK_EVERY {
+            // The records are safe. If the cluster has gone since, the next ones will find out.
+            let count = self.cluster.find(&self.name).ok().flatten().unwrap_or(0);
+            (self.account.partitions, self.looked) =
+                (self.account.partitions.max(count), Instant::now());
+        }
+        self.sticky = partitioner::at_random(self.account.partitions);
+        Ok(())
+    }
+
+    fn transact(&mut self, stage: Stage, offsets: Option<Offsets<'_>>) -> Result<()> {
+        // Until a dead producer's transaction has timed out, the topic's readers wait. So it gets no
+        // more than a slow network needs, and never more than brokers allow by default.
+        let (records, time) =
+            (stage.records, Duration::from_secs((30 + (stage.bytes() >> 20)).min(900)));
+        let sender = self.sender(Some(time))?;
+        sender.begin()?;
+        let sent = stage.replay(|record, partition| sender.send(record, partition));
+        if let Err(error) = sent.and_then(|()| sender.drain()).and_then(|()| sender.add(offsets)) {
+            sender.abort();
+            return Err(error);
+        }
+        let receipts = std::mem::take(&mut sender.receipts);
+        sender.commit().map_err(|(error, is_in_doubt)| {
+            self.account.in_doubt = if is_in_doubt { records } else { 0 };
+            error
+        })?;
+        self.account.stored += records;
+        self.receipts.extend(receipts);
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! One pass over a cluster: every group's commits first, and then each topic's ends, so that no lag
+//! is negative.
+
+use std::collections::BTreeSet;
+
+use super::Cluster;
+use super::groups::Commits;
+use crate::commit::Commit;
+use crate::{
+    Depth, ErrorKind, Fault, GroupInfo, GroupName, Lag, MemberInfo, Result, Scope, Survey,
+};
+use crate::{TopicInfo, TopicPartition};
+
+impl Cluster {
+    pub fn survey(&self, scope: &Scope) -> Result<Survey> {
+        scope.topic.iter().try_for_each(|topic| self.partitions(topic).map(drop))?;
+        let names = match &scope.group {
+            _ if scope.depth == Depth::Topics => Vec::new(),
+            Some(name) => self.check_group(name).map(|()| vec![name.clone()])?,
+            None => self.groups()?,
+        };
+        let (mut groups, mut faults) = (Vec::new(), Vec::new());
+        for name in names {
+            match self.read_group(&name) {
+                Ok(group) => groups.push(group),
+                // If it is the whole cluster that has gone, there is no point in going on.
+                Err(error) => faults.push(self.probe().map(|()| Fault {
+                    group: Some(name),
+                    topic: None,
+                    error,
+                })?),
+            }
+        }
+
+        let names = match (&scope.topic, &scope.group) {
+            (Some(name), _) => BTreeSet::from([name.clone()]),
+            (None, Some(_)) => {
+                groups.iter().flat_map(|(_, all)| all.keys()).map(|it| it.topic.clone()).collect()
+            }
+            (None, None) => self.topics()?.into_iter().collect(),
+        };
+        let mut topics = Vec::new();
+        for name in names {
+            match self.topic(&name) {
+                Ok(topic) => topics.push(topic),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => faults.push(self.probe().map(|()| Fault {
+                    group: None,
+                    topic: Some(name),
+                    error,
+                })?),
+            }
+        }
+
+        for (group, commits) in &mut groups {
+            let is_read =
+                |topic: &&TopicInfo| commits.keys().any(|place| place.topic == topic.name);
+            group.partitions =
+                topics.iter().filter(is_read).flat_map(|it| lag(it, group, commits)).collect();
+        }
+        let mut groups: Vec<_> = groups.into_iter().map(|(group, _)| group).collect();
+        if scope.depth >= Depth::Ages
+            && let Err(error) = self.date(groups.iter_mut().flat_map(|group| &mut group.partitions))
+        {
+            faults.push(Fault { group: None, topic: None, error });
+        }
+        Ok(Survey { topics, groups, faults, free_bytes: None })
+    }
+
+    fn read_group(&self, name: &GroupName) -> Result<(GroupInfo, Commits)> {
+        let mut members = self.members(name)?;
+        // Kafka does not say who came first. Its assignors go by this order.
+        members.sort_by(|a, b| a.id.cmp(&b.id));
+        let members = members.into_iter().map(|mut member| {
+            member.partitions.sort();
+            let host = member.host.trim_start_matches('/').to_owned();
+            MemberInfo { name: member.id, pid: None, host, partitions: member.partitions }
+        });
+        let group =
+            GroupInfo { name: name.clone(), members: members.collect(), partitions: Vec::new() };
+        Ok((group, self.all_commits(name)?))
+    }
+}
+
+fn lag(topic: &TopicInfo, group: &GroupInfo, commits: &Commits) -> Vec<Lag> {
+    let row = |extent: &crate::PartitionInfo| {
+        let place = TopicPartition::new(&topic.name, extent.id);
+        let commit = commits.get(&place).cloned().unwrap_or(Commit::at(extent.start));
+        let holder = group.members.iter().find(|member| member.partitions.contains(&place));
+        Lag {
+            member: holder.map(|member| member.name.clone()),
+            ..Lag::of(&topic.name, extent, commit)
+        }
+    };
+    topic.partitions.iter().map(row).collect()
+}

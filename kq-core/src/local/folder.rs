@@ -1,0 +1,158 @@
+//! What can be asked of a store that is a folder. Each call opens it afresh.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::Root;
+use super::group::{self, Group};
+use super::log::{Dates, Topic, Writer};
+use super::session::Session;
+use super::upkeep::{self, Upkeep};
+use crate::commit::Commit;
+use crate::{ConsumerOptions, Error, ErrorKind, GroupName, Offset, PartitionId, ProducerOptions};
+use crate::{Result, Scope, Survey, TopicInfo, TopicName, TopicPartition, TopicSettings};
+
+#[derive(Clone)]
+pub struct Folder {
+    /// Absolute.
+    pub path: PathBuf,
+}
+
+impl Folder {
+    pub fn new(path: &Path) -> Result<Self> {
+        Ok(Self {
+            path: std::path::absolute(path).map_err(|e| Error::io("find the store", path, e))?,
+        })
+    }
+
+    /// Returns false if the topic exists.
+    pub fn create_topic(
+        &self,
+        name: &TopicName,
+        partitions: u32,
+        settings: &TopicSettings,
+    ) -> Result<bool> {
+        Topic::create(&Root::create(&self.path)?, name, partitions, settings)
+    }
+
+    pub fn grow_topic(&self, name: &TopicName, partitions: u32) -> Result<()> {
+        Upkeep::take(&self.open_topic(name)?)?.grow(partitions as usize)
+    }
+
+    pub fn alter_topic(
+        &self,
+        name: &TopicName,
+        change: impl FnOnce(&mut TopicSettings),
+    ) -> Result<()> {
+        Upkeep::take(&self.open_topic(name)?)?.alter(change)
+    }
+
+    pub fn delete_topic(&self, name: &TopicName) -> Result<()> {
+        upkeep::delete_topic(&self.root_with("topic", name)?, name)
+    }
+
+    pub fn prune(&self, name: &TopicName) -> Result<()> {
+        Upkeep::take(&self.open_topic(name)?)?.prune()
+    }
+
+    pub fn trim(&self, name: &TopicName, starts: &[Offset]) -> Result<()> {
+        Upkeep::take(&self.open_topic(name)?)?.cut(starts)
+    }
+
+    pub fn offsets_at(&self, name: &TopicName, time: i64) -> Result<Vec<Offset>> {
+        let topic = self.open_topic(name)?;
+        let search = || -> Result<Vec<Offset>> {
+            let head = topic.newest_head()?;
+            head.each().map(|(p, extent)| Dates::new(&topic, p, extent).first_since(time)).collect()
+        };
+        // Retention may take a segment from under the first.
+        search().or_else(|_| search())
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn consumed(&self, name: &TopicName, must_last: bool) -> Result<Option<Vec<Offset>>> {
+        group::consumed(&self.open_topic(name)?, must_last)
+    }
+
+    pub fn topics(&self) -> Result<Vec<TopicName>> {
+        Topic::names(&self.root()?)
+    }
+
+    pub fn topic(&self, name: &TopicName) -> Result<TopicInfo> {
+        self.open_topic(name)?.info()
+    }
+
+    pub fn groups(&self) -> Result<Vec<GroupName>> {
+        Group::names(&self.root()?)
+    }
+
+    pub fn commits(&self, name: &GroupName) -> Result<BTreeMap<TopicPartition, Offset>> {
+        let root = self.root_with("group", name)?;
+        Group::open(&root, name)?.commits(&root)
+    }
+
+    /// `change` is given the offsets that each partition holds.
+    pub fn edit_commits(
+        &self,
+        name: &GroupName,
+        topic: &TopicName,
+        partitions: &[PartitionId],
+        change: impl Fn(PartitionId, Range<Offset>, &mut Commit) -> Result<()>,
+    ) -> Result<()> {
+        let root = self.root_with("group", name)?;
+        Group::open(&root, name)?.edit(&root, topic, partitions, |partition, extent, commit| {
+            change(partition, extent.start..extent.end, commit)
+        })
+    }
+
+    pub fn delete_group(&self, name: &GroupName) -> Result<()> {
+        let root = self.root_with("group", name)?;
+        Group::open(&root, name)?.delete(&root)
+    }
+
+    pub fn survey(&self, scope: &Scope) -> Result<Survey> {
+        let root = match (&scope.topic, &scope.group) {
+            (Some(topic), _) => self.root_with("topic", topic),
+            (None, Some(group)) => self.root_with("group", group),
+            (None, None) => self.root(),
+        };
+        group::survey(&root?, scope)
+    }
+
+    pub fn writer(&self, topic: &TopicName, options: &ProducerOptions) -> Result<Writer> {
+        Writer::new(self.open_topic(topic)?, options, upkeep::after_new_segment)
+    }
+
+    pub fn session(&self, options: ConsumerOptions) -> Result<Session> {
+        let root = if options.follow {
+            Root::find(&self.path)?
+        } else {
+            Some(self.root_with("topic", &options.topics[0])?)
+        };
+        Session::open(&self.path, root, options)
+    }
+
+    pub fn open_topic(&self, name: &TopicName) -> Result<Topic> {
+        Topic::open(&self.root_with("topic", name)?, name)
+    }
+
+    pub fn root(&self) -> Result<Root> {
+        self.root_or(|| format!("the store {self} does not exist; creating a topic makes it"))
+    }
+
+    fn root_with(&self, kind: &str, name: impl fmt::Display) -> Result<Root> {
+        self.root_or(|| format!("no {kind} '{name}': the store {self} does not exist"))
+    }
+
+    fn root_or(&self, message: impl FnOnce() -> String) -> Result<Root> {
+        Root::find(&self.path)?.ok_or_else(|| Error::new(ErrorKind::NotFound, message()))
+    }
+}
+
+impl fmt::Display for Folder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(f)
+    }
+}
