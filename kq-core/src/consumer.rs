@@ -43,6 +43,13 @@ pub(crate) enum Step {
     Idle,
 }
 
+impl Step {
+    pub fn revokes(&self, topic: &TopicName, partition: PartitionId) -> bool {
+        let is_it = |place: &TopicPartition| (&place.topic, place.partition) == (topic, partition);
+        matches!(self, Self::Revoking(places) if places.iter().any(is_it))
+    }
+}
+
 pub(crate) const NO_OUTPUT: &str = "only a member of a group that has an output topic can emit";
 pub(crate) const NOT_COMMITTED: &str = "records have been emitted and not committed; commit first";
 

@@ -56,7 +56,12 @@ impl Error {
 
     pub(crate) fn damaged(path: &Path, how: impl Display) -> Self {
         let path = path.display();
-        Self::new(ErrorKind::Damaged, format!("{path} is damaged: {how}; restore it from a backup"))
+        Self::new(
+            ErrorKind::Damaged,
+            format!(
+                "{path} is damaged: {how}; restore it from a backup, or see kq-admin --help for repair and delete"
+            ),
+        )
     }
 
     #[cfg(any(feature = "cli", feature = "kafka"))]

@@ -10,7 +10,7 @@ use crate::execute::{Execute, print};
 ///
 /// Sound records keep their offsets. The damaged bytes go to a file in the topic's folder, and a
 /// consumer that comes to their offsets is told what it missed. A backup may still have those
-/// records, until it is next run.
+/// records, until it is next run. A destroyed head is made anew from the segments.
 #[derive(clap::Args)]
 pub struct Repair {
     /// The topic
@@ -23,6 +23,15 @@ pub struct Repair {
 impl Repair {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
         let (topic, work) = (&self.topic, job.work("repair", Some(&self.topic))?);
+        let is_rebuilt = work.rebuild_head(topic, self.execute.is_given)?;
+        if is_rebuilt {
+            let deed = format!(
+                "the head of topic '{topic}' anew from its segments; an append that was cut short may \
+                 then count as stored, empty partitions may be gone, and --id and --to may repeat records"
+            );
+            self.execute.allow(format!("make {deed}"))?;
+            Progress::aside(|| print(format!("made {deed}")))?;
+        }
         let (verb, found) = match self.execute.is_given {
             true => ("cut out", work.repair(topic)),
             false => (
@@ -35,7 +44,7 @@ impl Repair {
             Err(error) => return job.conclude(vec![error.to_string()]),
         };
         Progress::aside(|| {
-            if found.is_empty() {
+            if found.is_empty() && !is_rebuilt {
                 print(format!("topic '{topic}' has no damage"))?;
             }
             found.iter().try_for_each(|(damage, copy)| {

@@ -2,8 +2,10 @@
 
 use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
 
 use kq_core::cli;
+use rustix::fs::{Access, access};
 
 use super::flags::{Handler, PLACEHOLDER};
 use super::policy::{Blame, Failed};
@@ -28,6 +30,8 @@ const VARIABLES: [&str; 8] = [
 /// What is the same for every task.
 pub struct Command<'a> {
     plan: &'a Plan,
+    /// Found when it is first run.
+    program: OnceLock<CString>,
     /// `None` stands for the value.
     args: Vec<Option<CString>>,
     env: Vec<CString>,
@@ -53,6 +57,7 @@ impl<'a> Command<'a> {
         let env = inherited.chain([("KQ_STORE".into(), cli::location(&plan.store))]);
         Self {
             plan,
+            program: OnceLock::new(),
             args: handler.command.iter().map(|text| arg(text)).collect(),
             env: env.filter_map(|(name, value)| variable(name, value.as_bytes())).collect(),
         }
@@ -81,6 +86,10 @@ impl<'a> Command<'a> {
 }
 
 impl Call<'_> {
+    pub fn program(&self) -> &CStr {
+        self.command.program.get_or_init(|| on_path(self.args()[0]))
+    }
+
     pub fn args(&self) -> Vec<&CStr> {
         self.command.args.iter().map(|arg| arg.as_deref().unwrap_or(&self.value)).collect()
     }
@@ -88,6 +97,18 @@ impl Call<'_> {
     pub fn env(&self) -> Vec<&CStr> {
         self.command.env.iter().chain(&self.env).map(CString::as_c_str).collect()
     }
+}
+
+/// A name that is not on the `PATH` comes out empty, which leads nowhere.
+fn on_path(name: &CStr) -> CString {
+    if name.to_bytes().contains(&b'/') {
+        return name.into();
+    }
+    let folders = std::env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
+    let paths =
+        std::env::split_paths(&folders).map(|it| it.join(OsStr::from_bytes(name.to_bytes())));
+    let mut runnable = paths.filter(|path| access(path, Access::EXEC_OK).is_ok() && path.is_file());
+    runnable.find_map(|path| CString::new(path.as_os_str().as_bytes()).ok()).unwrap_or_default()
 }
 
 fn variable(name: impl AsRef<OsStr>, value: &[u8]) -> Option<CString> {

@@ -1,32 +1,38 @@
-//! A second process, which ends the running commands if this one dies. They hold the member's
-//! partitions, and a successor would have to wait for them.
+//! A second process, which ends the running commands if this one dies. It holds the member's
+//! partitions until they are gone, since a command may close the descriptors that it inherits.
 //!
-//! It is this program under another name, in a session of its own, asleep on a pipe from us. Each
+//! It is this program under another name, in a session of its own, asleep on a socket from us. Each
 //! command writes its pid into a table that we share, before it runs, so none can slip through.
 
 use std::ffi::CStr;
 use std::fs::File;
-use std::io::{self, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use kq_core::cli::{Child, Family, Launch, Stop};
+use kq_core::cli::{Child, Failure, Family, Launch, Stop};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, Signal};
 
 use super::job::GRACE;
 
 const NAME: &CStr = c"kq-guardian";
+/// Comes with a descriptor to hold. Any other byte is the end.
+const HOLD: u8 = u8::MAX;
 const ENTRY: usize = size_of::<i32>();
 
 pub struct Guardian {
     child: Child,
-    leash: PipeWriter,
+    leash: UnixStream,
     table: File,
     /// Which of the table's entries are in use.
     taken: Mutex<Vec<bool>>,
@@ -40,7 +46,7 @@ pub struct Post<'a> {
 
 impl Guardian {
     pub fn start(stop: Stop) -> io::Result<Self> {
-        let (collar, leash) = io::pipe()?;
+        let (collar, leash) = UnixStream::pair()?;
         let table = File::from(memfd_create(NAME, MemfdFlags::CLOEXEC)?);
         let launch = Launch {
             program: c"/proc/self/exe",
@@ -52,6 +58,17 @@ impl Guardian {
         };
         stop.tell_second(leash.try_clone()?.into());
         Ok(Self { child: launch.spawn()?, leash, table, taken: Mutex::default() })
+    }
+
+    pub fn hold(&self, seats: &[BorrowedFd<'_>]) -> Result<(), Failure> {
+        let sent = seats.chunks(1).try_for_each(|seat| {
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+            let mut rights = SendAncillaryBuffer::new(&mut space);
+            rights.push(SendAncillaryMessage::ScmRights(seat));
+            sendmsg(&self.leash, &[IoSlice::new(&[HOLD])], &mut rights, SendFlags::NOSIGNAL)
+                .map(drop)
+        });
+        sent.map_err(|cause| Failure::new(format!("cannot reach the guardian process: {cause}")))
     }
 
     pub fn post(&self) -> Post<'_> {
@@ -96,12 +113,12 @@ pub fn is_us() -> bool {
     env::args_os().next().is_some_and(|name| name.as_bytes() == NAME.to_bytes())
 }
 
-/// The guardian's whole life. The pipe closes if the member is killed. Or it brings the number of
+/// The guardian's whole life. The socket closes if the member is killed. Or it brings the number of
 /// the user's second signal, which the commands get first, so that they can tidy up.
 pub fn stand_watch() -> ExitCode {
     let _ = rustix::thread::set_name(NAME);
-    let (mut signal, mut table) = ([0], Vec::new());
-    let _ = io::stdin().read(&mut signal);
+    let (mut seats, mut table) = (Vec::new(), Vec::new());
+    let last = std::iter::repeat_with(|| listen(&mut seats)).find(|&byte| byte != HOLD);
     let _ = io::stdout()
         .as_fd()
         .try_clone_to_owned()
@@ -110,7 +127,7 @@ pub fn stand_watch() -> ExitCode {
     let mut families: Vec<_> =
         pids.filter_map(|pid| Pid::from_raw(pid.max(0))).map(Family).collect();
 
-    if let Some(signal) = Signal::from_named_raw(signal[0].into()) {
+    if let Some(signal) = last.and_then(|byte| Signal::from_named_raw(byte.into())) {
         Family::signal(&families, signal);
         outlast(&mut families, |_| {});
     }
@@ -119,12 +136,26 @@ pub fn stand_watch() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// Waits for a byte from the member, which is 0 if it has gone.
+fn listen(seats: &mut Vec<OwnedFd>) -> u8 {
+    let (mut byte, mut space) = ([0], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut rights = RecvAncillaryBuffer::new(&mut space);
+    let _ =
+        recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut byte)], &mut rights, RecvFlags::empty());
+    for message in rights.drain() {
+        if let RecvAncillaryMessage::ScmRights(descriptors) = message {
+            seats.extend(descriptors);
+        }
+    }
+    byte[0]
+}
+
 /// Repeats `act` until these have all ended, or their time is up.
 fn outlast(families: &mut Vec<Family>, act: impl Fn(&[Family])) {
     let began = Instant::now();
     while !families.is_empty() && began.elapsed() < GRACE {
         act(families);
-        thread::sleep(Duration::from_millis(5));
+        thread::sleep(Duration::from_millis(1));
         *families = Family::survivors(families).map(|(family, _)| family).collect();
     }
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use jiff::SignedDuration;
 use kq_core::cli::{Child, Failure, Family, Launch, Size};
 use rustix::event::epoll::EventFlags;
+use rustix::io::Errno;
 use rustix::process::Signal;
 
 use super::capture::{Capture, MAX_HELD, Stream};
@@ -62,7 +63,7 @@ impl<'a> Job<'a> {
         let (post, args) = (crew.guardian()?.post(), call.args());
         let [stdout, stderr] = pipes.each_ref().map(|pipe| pipe.as_ref().map(AsFd::as_fd));
         let launch = Launch {
-            program: args[0],
+            program: call.program(),
             args: &args,
             env: &call.env(),
             stdio: [Some(stdin), stdout, stderr],
@@ -168,6 +169,15 @@ impl<'a> Job<'a> {
         let (blame, how) = match (&self.cut_short, self.status.unwrap_or_default()) {
             (Some(why), _) => (Blame::Unknown, why.clone()),
             (None, status) => match status.code() {
+                Some(0)
+                    if self.leftover.is_some()
+                        && self.captures.iter().any(|it| it.stream == Stream::Results) =>
+                {
+                    (
+                        Blame::Unknown,
+                        "ended before its children, so its output may be cut short".into(),
+                    )
+                }
                 Some(0) => return Ok(()),
                 Some(BAD_RECORD) => (Blame::Record, format!("exited {BAD_RECORD} (bad record)")),
                 Some(BAD_WORLD) => (Blame::World, format!("exited {BAD_WORLD} (try later)")),
@@ -205,6 +215,10 @@ fn cannot_start(crew: &Crew<'_>, cause: &io::Error) -> Failure {
         io::ErrorKind::NotFound if !program.contains('/') => " (it is not on the PATH)",
         io::ErrorKind::NotFound if std::path::Path::new(&*program).exists() => {
             " (check its #! line, and that it has no Windows line ends)"
+        }
+        io::ErrorKind::PermissionDenied => " (chmod +x may help)",
+        _ if cause.raw_os_error() == Some(Errno::NOEXEC.raw_os_error()) => {
+            " (a script needs a #! line, and a program must be whole)"
         }
         _ => "",
     };

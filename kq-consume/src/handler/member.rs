@@ -33,6 +33,8 @@ pub struct Member<'a> {
     done: Vec<Ticket>,
     /// The partitions that go to another member, once no task has records of them.
     revoked: Vec<Source>,
+    /// How many of the consumer's seat files the guardian has. A topic that appears adds one.
+    guarded_seats: usize,
     is_caught_up: bool,
     /// Set if records were polled that `-n` had no room for. No later one may be handled.
     is_sated: bool,
@@ -53,6 +55,7 @@ impl<'a> Member<'a> {
             scheduler: Scheduler::new(crew.handler.jobs, window),
             done: Vec::new(),
             revoked: Vec::new(),
+            guarded_seats: 0,
             is_caught_up: false,
             is_sated: false,
             may_commit: true,
@@ -131,6 +134,8 @@ impl<'a> Member<'a> {
                     time.min(ON_THEIR_WAY)
                 }
             }
+            // Another member may give some of `-n` back.
+            time if appetite > 0 && allowed == 0 => time.min(Duration::from_millis(50)),
             time if self.scheduler.is_empty() && allowed > 0 => time.min(run.patience()),
             time => time,
         };
@@ -217,6 +222,9 @@ impl<'a> Member<'a> {
             Err(failed) => return Ok(Err(failed)),
         };
         let (stdin, seats) = (task.stdin().map_err(spool::failed)?, cli::seats(&self.consumer));
+        if std::mem::replace(&mut self.guarded_seats, seats.len()) != seats.len() {
+            self.crew.guardian()?.hold(&seats)?;
+        }
         Job::start(self.crew, &call, stdin.as_fd(), &seats, (&self.alarm, ticket))
     }
 
@@ -249,7 +257,8 @@ impl<'a> Member<'a> {
         let is_over = job.check(now, stdout).and_then(|is_over| {
             let printed =
                 job.captures.iter_mut().filter(|capture| is_over && !capture.is_flooded());
-            capture::print(printed, stdout).map(|()| is_over)
+            let printed = capture::print(printed, stdout).map(|()| is_over);
+            printed.map_err(|failure| failure.and("the command has run, and its output is lost"))
         });
         let left =
             |failure| Failure::new(format!("{}: {failure}", name(&mut self.scheduler))).and(LEFT);

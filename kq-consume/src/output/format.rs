@@ -47,6 +47,18 @@ impl Format {
         Self::Template(vec![Piece::Json, Piece::Text(end.into())])
     }
 
+    /// What every record ends with, if that is known.
+    pub fn end(&self) -> Option<&[u8]> {
+        match self {
+            Self::Value(end) => Some(std::slice::from_ref(end)),
+            Self::Template(pieces) => match pieces.last()? {
+                Piece::Text(text) if text.ends_with(b"\n") => Some(b"\n"),
+                Piece::Text(text) => Some(text),
+                _ => None,
+            },
+        }
+    }
+
     /// Reads the text of `-f`.
     pub fn parse(mut text: &str) -> Result<Self, String> {
         let mut pieces = Vec::new();

@@ -9,7 +9,7 @@ mod stdout;
 use std::io;
 use std::time::Duration;
 
-use kq_core::cli::Failure;
+use kq_core::cli::{Failure, say};
 use kq_core::{Consumer, Event};
 use rustix::event::epoll::EventFlags;
 
@@ -26,6 +26,11 @@ const POLL_SIZE: usize = 1024;
 pub fn print(run: &Run<'_>, mut consumer: Consumer, alarm: &Alarm) -> Result<(), Failure> {
     if run.stdout.is_pipe() {
         alarm.add(io::stdout(), EventFlags::ERR, NOBODY)?;
+    }
+    if let (Some(_), Some(end)) = (&run.plan.group, run.plan.format.end())
+        && run.stdout.end_torn_record(end).map_err(Failure::of_stdout)?
+    {
+        say("the file ended in part of a record, as after a kill; that part now stands alone");
     }
     let mut printer = Printer::new(run);
     let printed = print_records(run, &mut consumer, &mut printer);

@@ -200,6 +200,13 @@ impl<'a> Printer<'a> {
                 let end = marks[first.max(fitting.saturating_sub(1))].end;
                 turn.write_all(&self.buffer[done..end])?;
                 done = end;
+            } else if self.run.stop.signal().is_some() {
+                // What a slow reader has no room for is left for the next run.
+                self.sent
+                    .back_mut()
+                    .into_iter()
+                    .for_each(|sent| sent.marks.retain(|it| it.end <= done));
+                break;
             }
             self.commit_if_due(consumer)?;
         }
@@ -232,7 +239,6 @@ impl<'a> Printer<'a> {
         match self.run.stdout.delivered() {
             Ok(bytes) => self.reach(bytes),
             Err(error) => {
-                // After a sync has failed, the next one would succeed and prove nothing.
                 (self.sent, self.reached) = Default::default();
                 return Err(error.into());
             }

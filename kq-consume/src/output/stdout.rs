@@ -1,14 +1,15 @@
 //! Standard output, and how much of what was written to it has left our hands.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{OFlags, fcntl_getfl, fdatasync};
 use rustix::io::Errno;
 use rustix::pipe::{PIPE_BUF, fcntl_getpipe_size, fcntl_setpipe_size};
 
@@ -33,6 +34,8 @@ pub struct Stdout {
     /// When the reader's speed was last judged, and `written` then. Also the right to write.
     pace: Mutex<(Instant, u64)>,
     name_synced: Once,
+    /// Also the right to sync. After one has failed, the next would succeed and prove nothing.
+    sync_failure: Mutex<Option<Errno>>,
 }
 
 /// The right to write, so that threads do not mix their records.
@@ -56,6 +59,7 @@ impl Stdout {
             written: 0.into(),
             pace: Mutex::new((Instant::now(), 0)),
             name_synced: Once::new(),
+            sync_failure: Mutex::default(),
         };
         if !is_for_group {
             stdout.enlarge_pipe();
@@ -107,11 +111,43 @@ impl Stdout {
             let path = fs::read_link("/proc/self/fd/1").unwrap_or_default();
             let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
         });
-        match self.file.sync_data() {
-            // A file that cannot be synced, as in /proc.
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
-            synced => synced,
+        let mut failure = self.sync_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        // Some files cannot be synced, as in /proc.
+        *failure = failure.or_else(|| fdatasync(&self.file).err().filter(|&it| it != Errno::INVAL));
+        failure.map_or(Ok(()), |errno| Err(errno.into()))
+    }
+
+    /// Ends the part of a record that a killed run has left at the end of the file, so that the first
+    /// record of this run stays whole. Says whether there was one.
+    pub fn end_torn_record(&self, end: &[u8]) -> io::Result<bool> {
+        // Stdout itself is open only for writing.
+        let Some(Ok(file)) = self.is_file().then(|| File::open("/proc/self/fd/1")) else {
+            return Ok(false);
+        };
+        let mut turn = self.turn();
+        let (size, mut last) = (file.metadata()?.len(), end.to_vec());
+        if size == 0
+            || (size >= end.len() as u64
+                && file.read_exact_at(&mut last, size - end.len() as u64).is_ok()
+                && last == end)
+        {
+            return Ok(false);
         }
+        // Another member may be in the middle of a write.
+        std::thread::sleep(Duration::from_millis(50));
+        let is_torn =
+            file.metadata()?.len() == size && fcntl_getfl(&self.file)?.contains(OFlags::APPEND);
+        is_torn.then(|| turn.write_all(end)).transpose().map(|_| is_torn)
+    }
+
+    /// Takes back the last `count` bytes that were written to a file, if nothing has come after them.
+    fn take_back(&self, count: u64) -> io::Result<()> {
+        let end = (&self.file).stream_position()?;
+        if self.is_file() && count > 0 && self.file.metadata()?.len() == end {
+            self.file.set_len(end - count)?;
+            (&self.file).seek(SeekFrom::Start(end - count))?;
+        }
+        Ok(())
     }
 
     /// Waits up to `time` for `events`, and says whether they came. Fails if the reader has gone.
@@ -149,19 +185,27 @@ impl Turn<'_> {
         Ok(self.stdout.pipe_size.load(Ordering::Relaxed).saturating_sub(used).max(PIPE_BUF))
     }
 
+    /// If it fails, a file is left without any of the bytes, and so without half a record.
     pub fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        let mut done = 0;
         while !bytes.is_empty() {
             match (&self.stdout.file).write(bytes) {
                 Ok(count) => {
-                    self.stdout.written.fetch_add(count as u64, Ordering::SeqCst);
-                    bytes = &bytes[count..];
+                    (done, bytes) = (done + count as u64, &bytes[count..]);
+                    // A file's bytes count only once they cannot be taken back.
+                    if !self.stdout.is_file() || bytes.is_empty() {
+                        self.stdout.written.fetch_add(std::mem::take(&mut done), Ordering::SeqCst);
+                    }
                 }
                 // Another program that shares it has made it non-blocking.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.stdout.wait(PollFlags::OUT, Duration::MAX)?;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+                Err(error) => {
+                    let _ = self.stdout.take_back(done);
+                    return Err(error);
+                }
             }
         }
         Ok(())

@@ -41,6 +41,16 @@ impl<'a> Work<'a> {
         upkeep::verify::verify(&self.folder.open_topic(topic)?, &|bytes| self.meter(bytes))
     }
 
+    /// Whether the topic's head cannot be read. If so, it is made anew if `executes`.
+    pub fn rebuild_head(&self, topic: &TopicName, executes: bool) -> Result<bool> {
+        let root = self.folder.root()?;
+        let is_needed = upkeep::rebuild::is_needed(&root, topic)?;
+        if is_needed && executes {
+            upkeep::rebuild::rebuild(&root, topic)?;
+        }
+        Ok(is_needed)
+    }
+
     /// Returns what was cut out, each with the file that now holds its bytes, if it had any.
     pub fn repair(&self, topic: &TopicName) -> Result<Vec<(Damage, Option<PathBuf>)>> {
         Upkeep::take(&self.folder.open_topic(topic)?)?.metered(&|bytes| self.meter(bytes)).repair()

@@ -16,7 +16,10 @@ use crate::{Error, ErrorKind, Result};
 const MAX_READS: usize = 100;
 
 #[derive(Debug)]
-pub struct Register(File);
+pub struct Register {
+    file: File,
+    is_jotted: bool,
+}
 
 impl Register {
     pub fn create(dir: &Dir, name: &str, value: &[u8]) -> Result<()> {
@@ -24,11 +27,21 @@ impl Register {
     }
 
     pub fn open(dir: &Dir, name: &str, open: Open) -> Result<Self> {
-        dir.file(name, open).map(Self)
+        dir.file(name, open).map(|file| Self { file, is_jotted: true })
+    }
+
+    /// Opens one that is only ever saved, in which more damage can be told from a crash.
+    pub fn open_saved(dir: &Dir, name: &str, open: Open) -> Result<Self> {
+        dir.file(name, open).map(|file| Self { file, is_jotted: false })
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn salvage(&self) -> Option<Part> {
+        Parts::salvage(&self.read_rows().ok()?)
     }
 
     pub fn file(&self) -> &File {
-        &self.0
+        &self.file
     }
 
     pub fn read(&self) -> Result<Parts> {
@@ -44,20 +57,22 @@ impl Register {
             }
             (parts, bytes) = (Parts::decode(&again), again);
         }
-        parts
-            .ok_or_else(|| Error::damaged(self.0.path(), "it is cut short, or fails its checksums"))
+        parts.filter(|parts| self.is_jotted || !parts.may_have_lost_a_save()).ok_or_else(|| {
+            Error::damaged(self.file.path(), "it is cut short, or fails its checksums")
+        })
     }
 
     fn read_rows(&self) -> Result<Vec<u8>> {
-        let first = self.0.read_at(0, ROW)?;
+        let first = self.file.read_at(0, ROW)?;
         match layout::rows_in_use(&first) {
             1 => Ok(first),
-            rows => self.0.read_at(0, rows * ROW),
+            rows => self.file.read_at(0, rows * ROW),
         }
     }
 
     pub fn decode<T>(&self, part: &Part, decode: fn(&[u8]) -> Option<T>) -> Result<T> {
-        decode(&part.value).ok_or_else(|| Error::damaged(self.0.path(), "its value makes no sense"))
+        decode(&part.value)
+            .ok_or_else(|| Error::damaged(self.file.path(), "its value makes no sense"))
     }
 
     /// Reads and settles the register, so as to change it under the lock that guards it.
@@ -74,8 +89,8 @@ impl Register {
     /// Makes room for a value of this size, so that writing one needs no free space.
     pub fn reserve(&self, size: usize) -> Result<()> {
         let needed = (layout::rows(size) * ROW) as u64;
-        let has = if needed > ROW as u64 { self.0.size()? } else { needed };
-        self.0.write_at(has, &vec![0; needed.saturating_sub(has) as usize])
+        let has = if needed > ROW as u64 { self.file.size()? } else { needed };
+        self.file.write_at(has, &vec![0; needed.saturating_sub(has) as usize])
     }
 }
 
@@ -109,13 +124,13 @@ impl Edit {
 
     /// The second half of a save. If it fails, either value may be the one that lasts.
     pub fn confirm(&mut self, register: &Register) -> Result<()> {
-        register.0.sync()?;
+        register.file.sync()?;
         self.write(register, self.parts.older_column(Pair::Copies), self.newest().clone())
     }
 
     fn write_next(&mut self, register: &Register, pair: Pair, value: Vec<u8>) -> Result<()> {
         if value.len() > layout::MAX_VALUE {
-            let path = register.0.path().display();
+            let path = register.file.path().display();
             let message = format!("{path} is full: too many records were finished out of turn");
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
@@ -127,7 +142,7 @@ impl Edit {
     fn write(&mut self, register: &Register, column: usize, part: Part) -> Result<()> {
         // The page with the checksum goes last, so a write that fails leaves no valid part.
         for (row, page) in part.encode().chunks(PAGE).enumerate().rev() {
-            register.0.write_at(layout::position(column, row) as u64, page)?;
+            register.file.write_at(layout::position(column, row) as u64, page)?;
         }
         self.parts.set(column, part);
         Ok(())

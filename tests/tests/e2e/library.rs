@@ -170,3 +170,35 @@ fn a_consumer_can_move_to_a_thread_and_be_woken_there() {
     wait_until("the poll returns", || sleeper.is_finished());
     assert!(sleeper.join().unwrap());
 }
+
+#[test]
+fn a_release_keeps_the_partitions_whose_revoking_has_not_been_polled() {
+    let kq = Kq::new();
+    kq.sh("seq 2 | kq-produce t --partitions 2; kq-produce u --partitions 2 -m 1 -m 2").ok();
+    let store = Store::open(kq.store()).unwrap();
+    let options = ConsumerOptions::new([topic(), "u".parse().unwrap()]).group("g".parse().unwrap());
+    let mut first = store.consumer(options.follow(true)).unwrap();
+    poll_for(&mut first, |event| matches!(event, Event::Assigned(_)).then_some(()));
+    // Two events queue up, and a rebalance comes between them.
+    store.trim(&topic(), &[Offset::new(1); 2]).unwrap();
+    store.trim(&"u".parse().unwrap(), &[Offset::new(1); 2]).unwrap();
+    // A release has it look again at its next poll.
+    first.release().unwrap();
+    poll_for(&mut first, |event| matches!(event, Event::Missed(_)).then_some(()));
+    let _second = store.consumer(in_group()).unwrap();
+    first.release().unwrap();
+    assert!(matches!(first.poll(BRIEFLY).unwrap(), Event::Missed(_)));
+
+    first.release().unwrap();
+    assert_eq!(kq.members("g"), ["t:0 t:1 u:0 u:1", ""]);
+}
+
+#[test]
+fn finishing_commits_a_gap_that_its_last_look_has_passed() {
+    let kq = Kq::new();
+    kq.sh("kq-admin topic create t --compact; kq-produce t -k a -Z -m ''; kq-admin prune").ok();
+    let mut consumer = Store::open(kq.store()).unwrap().consumer(in_group()).unwrap();
+    poll_for(&mut consumer, |event| matches!(event, Event::Assigned(_)).then_some(()));
+    assert!(consumer.finish().unwrap());
+    assert_eq!(kq.column("lag g", "committed"), [1]);
+}

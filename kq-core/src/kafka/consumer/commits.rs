@@ -5,7 +5,7 @@ use std::ops::Range;
 use rdkafka::consumer::Consumer;
 
 use super::Session;
-use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, not_polled};
+use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, Step, not_polled};
 use crate::kafka::producer::Writer;
 use crate::kafka::{commit, native};
 use crate::{Error, ErrorKind, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName};
@@ -92,7 +92,12 @@ impl Session {
 
     pub fn release(&mut self) -> Result<()> {
         self.check_nothing_is_held()?;
-        if self.is_revoking { self.write_commits().and_then(|()| self.give_up()) } else { Ok(()) }
+        let is_untold = self.steps.iter().any(|step| matches!(step, Step::Revoking(_)));
+        if self.is_revoking && !is_untold {
+            self.write_commits().and_then(|()| self.give_up())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn give_up(&mut self) -> Result<()> {

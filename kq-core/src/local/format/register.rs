@@ -94,6 +94,20 @@ impl Parts {
         Some(Self { parts, newest })
     }
 
+    /// For a register that is never jotted: whether the newest slot and its copy may both be lost. A
+    /// crash tears a slot only after the copies of two different saves have been synced.
+    pub fn may_have_lost_a_save(&self) -> bool {
+        let survivors: Vec<_> = self.parts.iter().map(|part| Some(part.as_ref()?.number)).collect();
+        let lone = |pair: &[Option<u64>]| pair[0].xor(pair[1]);
+        lone(&survivors[..2]).is_some_and(|slot| lone(&survivors[2..]) == Some(slot))
+    }
+
+    /// The newest valid part of a file, however little is left of it.
+    #[cfg(feature = "cli")]
+    pub fn salvage(file: &[u8]) -> Option<Part> {
+        (0..4).filter_map(|column| Part::decode(file, column)).max_by_key(|part| part.number)
+    }
+
     pub fn all_valid(&self) -> bool {
         self.parts.iter().all(Option::is_some)
     }

@@ -142,9 +142,10 @@ impl Share {
         self.owned.get(&partition)?.revoked_at
     }
 
-    /// Gives up the revoked partitions.
-    pub fn release(&mut self) -> Result<()> {
-        let mut revoked = self.owned.extract_if(.., |_, owned| owned.revoked_at.is_some());
+    /// Gives up the revoked partitions, but for those that `must_stay`.
+    pub fn release(&mut self, must_stay: impl Fn(PartitionId) -> bool) -> Result<()> {
+        let mut revoked =
+            self.owned.extract_if(.., |&it, owned| owned.revoked_at.is_some() && !must_stay(it));
         revoked.try_for_each(|(partition, _)| self.seats.leave_seat(partition.into()))
     }
 

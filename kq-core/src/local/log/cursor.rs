@@ -125,6 +125,8 @@ impl Cursor {
         let (columns, expanded) =
             Columns::open(&header, bytes).ok_or_else(|| damaged("a batch is malformed"))?;
 
+        // Or each partition would keep its last large batch mapped.
+        self.window.take_if(|_| header.size() > log.budget);
         (self.next, self.place) = (header.offsets().end, Some(place.after(&header)));
         Ok(Batch { partition: self.partition, header, columns, map, body, expanded })
     }

@@ -72,7 +72,7 @@ impl Topic {
     pub fn find(root: &Root, name: &TopicName) -> Result<Option<Self>> {
         let Some(dir) = root.dir().find_dir(&folder(name))? else { return Ok(None) };
         match read_manifest(&dir)
-            .and_then(|file| Ok((file, Register::open(&dir, HEAD, Open::Read)?)))
+            .and_then(|file| Ok((file, Register::open_saved(&dir, HEAD, Open::Read)?)))
         {
             Ok((manifest, head)) => {
                 let (id, settings) = (manifest.id, manifest.settings());
@@ -82,6 +82,25 @@ impl Topic {
             Err(_) if !root.dir().leads_to(&folder(name), &dir)? => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// Opens a topic whose head may be missing. A file that is no register then stands in for it.
+    #[cfg(feature = "cli")]
+    pub fn open_headless(root: &Root, name: &TopicName) -> Result<Self> {
+        let dir = match root.dir().find_dir(&folder(name))? {
+            Some(dir) if dir.find_file(HEAD, Open::Read)?.is_none() => dir,
+            _ => return Self::open(root, name),
+        };
+        let (manifest, head) =
+            (read_manifest(&dir)?, Register::open_saved(&dir, TOPIC_FILE, Open::Read)?);
+        let (id, settings) = (manifest.id, manifest.settings());
+        Ok(Self { name: name.clone(), id, settings, dir, head, root: root.clone() })
+    }
+
+    /// For a head that nobody can read. The caller holds both locks.
+    #[cfg(feature = "cli")]
+    pub fn replace_head(&self, head: &Head) -> Result<()> {
+        self.dir.overwrite(HEAD, &crate::local::format::register::initial(&head.encode()))
     }
 
     pub fn current_settings(&self) -> Result<TopicSettings> {
@@ -179,7 +198,7 @@ impl Topic {
     }
 
     pub(super) fn writable_head(&self) -> Result<Register> {
-        Register::open(&self.dir, HEAD, Open::Write)
+        Register::open_saved(&self.dir, HEAD, Open::Write)
     }
 
     /// Fails if the name no longer leads here. An open folder outlives its deletion.

@@ -1,31 +1,27 @@
-//! A consumer of a local store. It ties each topic's `feed` to the group, and sleeps at a `pace`.
+//! A consumer of a local store. It reads each topic's `feed`, and sleeps at a `pace`. In a group it
+//! has a `membership`, and makes `commits`.
 
+mod commits;
 mod feed;
+mod membership;
 mod output;
 mod pace;
 mod stall;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
+use std::collections::VecDeque;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use self::commits::SAVE_EVERY;
 use self::feed::Feed;
 use self::output::Output;
-use self::pace::{Pace, Situation};
+use self::pace::Pace;
 use self::stall::Stall;
 use super::Root;
-use super::group::{Group, Member};
-use super::log::Topic;
-use super::sys::Lock;
-use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, Step, not_polled};
-use crate::{
-    ConsumerOptions, Error, NewRecord, Offset, PartitionId, Records, Result, Start, TopicName,
-};
-
-/// Commits are jotted at once, and saved this often.
-const SAVE_EVERY: Duration = Duration::from_secs(1);
+use super::group::Member;
+use crate::consumer::Step;
+use crate::{ConsumerOptions, Error, Records, Result, TopicName};
 
 pub struct Session {
     path: PathBuf,
@@ -41,6 +37,8 @@ pub struct Session {
     steps: VecDeque<Step>,
     /// Set while the member has been assigned a partition that another still holds.
     stall: Option<Stall>,
+    /// Set if a rebalance has stopped half-way. Some partitions may then be owned and not read.
+    failure: Option<Error>,
     has_said_caught_up: bool,
     saved: Instant,
     pace: Pace,
@@ -59,6 +57,7 @@ impl Session {
             current: 0,
             steps: VecDeque::new(),
             stall: None,
+            failure: None,
             has_said_caught_up: false,
             saved: Instant::now(),
             pace: Pace::new(),
@@ -69,37 +68,8 @@ impl Session {
         Ok(session)
     }
 
-    /// Opens those of the missing topics that exist, and joins the group with the first.
-    fn open_topics(&mut self, root: &Root, start: Start) -> Result<()> {
-        let mut feeds = Vec::new();
-        for name in &self.missing {
-            let topic = if self.options.follow {
-                Topic::find(root, name)?
-            } else {
-                Some(Topic::open(root, name)?)
-            };
-            feeds.extend(topic.map(|topic| Feed::open(topic, &self.options, start)).transpose()?);
-        }
-        if let Some(name) = self.options.group.as_ref().filter(|_| !feeds.is_empty()) {
-            root.even_if_full(|| {
-                let (group, lock) = Group::open_to_join(root, name)?;
-                let member = match &mut self.member {
-                    Some(member) => member,
-                    none => {
-                        let (topics, assignor) =
-                            (self.options.topics.clone(), self.options.assignor);
-                        none.insert(Member::join(root, group, &lock, topics, assignor)?)
-                    }
-                };
-                feeds.iter_mut().try_for_each(|feed| feed.join(&member.group, &lock, start))
-            })?;
-        }
-        self.missing.retain(|name| feeds.iter().all(|feed| feed.name() != name));
-        self.feeds.append(&mut feeds);
-        Ok(())
-    }
-
     pub fn advance(&mut self, wants_records: bool, timeout: Duration) -> Result<Step> {
+        self.failure.clone().map_or(Ok(()), Err)?;
         let began = Instant::now();
         let mut now = began;
         loop {
@@ -181,163 +151,7 @@ impl Session {
             self.feeds.iter_mut().try_for_each(Feed::refresh)?;
         }
         self.write_commits(false)?;
-        self.rebalance()
-    }
-
-    fn rebalance(&mut self) -> Result<()> {
-        if let Some(member) = &mut self.member {
-            let assignment = member.assignment(partition_counts(&self.feeds), None)?;
-            let (mut revoking, mut assigned) = (Vec::new(), Vec::new());
-            for feed in &mut self.feeds {
-                revoking.extend(feed.revoke_all_but(&assignment));
-                assigned.extend(feed.acquire(&assignment, member)?);
-            }
-            let lacks_some = |feed: &Feed| feed.lacking(&assignment).next().is_some();
-            if self.feeds.iter().any(lacks_some) {
-                let stall = self.stall.get_or_insert_with(Stall::new);
-                self.steps.extend(stall.news(member, &self.feeds, &assignment)?.map(Step::Stalled));
-            } else {
-                self.stall = None;
-            }
-            if !revoking.is_empty() {
-                self.steps.push_back(Step::Revoking(revoking));
-            }
-            if !assigned.is_empty() {
-                self.has_said_caught_up = false;
-                self.steps.push_back(Step::Assigned(assigned));
-            }
-        }
-        self.pace.has_looked(Situation {
-            group_size: self.member.as_ref().map_or(0, Member::group_size),
-            must_poll: self.stall.is_some() || !self.missing.is_empty(),
-        });
-        Ok(())
-    }
-
-    /// Commits these offsets of owned partitions.
-    pub fn commit<'a>(
-        &mut self,
-        done: impl Iterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
-    ) -> Result<()> {
-        // All or nothing, since results may go with them.
-        let place = |(topic, partition, offsets): (&TopicName, _, Range<Offset>)| {
-            let is_ours =
-                |feed: &Feed| feed.name() == topic && feed.may_commit(partition, offsets.end);
-            let feed =
-                self.feeds.iter().position(is_ours).ok_or_else(|| not_polled(topic, partition));
-            Ok((feed?, partition, offsets))
-        };
-        for (feed, partition, offsets) in done.map(place).collect::<Result<Vec<_>>>()? {
-            self.feeds[feed]
-                .share
-                .iter_mut()
-                .for_each(|share| share.finish(partition, offsets.clone()));
-        }
-        self.store_commits()
-    }
-
-    pub fn commit_all(&mut self) -> Result<()> {
-        self.feeds.iter_mut().for_each(Feed::finish_all);
-        self.store_commits()
-    }
-
-    fn store_commits(&mut self) -> Result<()> {
-        if let Some(member) = &mut self.member {
-            self.output.store(member, &mut self.feeds)?;
-        }
-        self.write_commits(false)
-    }
-
-    pub fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
-        match (&self.member, &self.options.output) {
-            (Some(member), Some(topic)) => self.output.emit(member, topic, record),
-            _ => Err(Error::invalid(NO_OUTPUT)),
-        }
-    }
-
-    /// Records that were emitted belong with a commit that only their partitions' owner can make.
-    fn check_nothing_is_held(&self) -> Result<()> {
-        self.output.check()?;
-        if self.output.is_holding() {
-            return Err(Error::invalid(NOT_COMMITTED));
-        }
-        Ok(())
-    }
-
-    #[cfg(feature = "cli")]
-    pub fn seats(&self) -> impl Iterator<Item = std::os::fd::BorrowedFd<'_>> {
-        self.feeds.iter().flat_map(|feed| &feed.share).map(|share| share.seats.as_fd())
-    }
-
-    fn is_unsaved(&self) -> bool {
-        self.feeds.iter().flat_map(|feed| &feed.share).any(|share| share.is_unsaved)
-    }
-
-    fn write_commits(&mut self, must_save: bool) -> Result<()> {
-        let Some(member) = &self.member else { return Ok(()) };
-        self.output.check()?;
-        let save = must_save || self.saved.elapsed() >= SAVE_EVERY;
-        for share in self.feeds.iter_mut().flat_map(|feed| &mut feed.share) {
-            if share.has_changed() || (save && share.is_unsaved) {
-                member.root.even_if_full(|| share.write(&member.group.lock()?, save))?;
-            }
-        }
-        if save {
-            self.saved = Instant::now();
-        }
-        Ok(())
-    }
-
-    pub fn release(&mut self) -> Result<()> {
-        self.check_nothing_is_held()?;
-        self.write_commits(false)?;
-        self.pace.look_soon();
-        self.feeds.iter_mut().flat_map(|feed| &mut feed.share).try_for_each(|share| share.release())
-    }
-
-    /// Leaves the group if nothing is left for this member to do.
-    ///
-    /// The check and the leaving are one hold of the group's lock. So of two members that each count
-    /// on the other, the second sees that the first has gone, and that its partitions are now its own.
-    pub fn finish(&mut self) -> Result<bool> {
-        self.check_nothing_is_held()?;
-        self.write_commits(true)?;
-        let lock = self.member.as_ref().map(|member| member.group.lock()).transpose()?;
-        let is_done = self.is_done(lock.as_ref())?;
-        if is_done {
-            self.close()?;
-        } else {
-            self.has_said_caught_up = false;
-            self.pace.look_soon();
-        }
-        Ok(is_done)
-    }
-
-    fn is_done(&mut self, lock: Option<&Lock>) -> Result<bool> {
-        if let Some(member) = &mut self.member {
-            self.feeds.iter_mut().try_for_each(Feed::refresh)?;
-            let assignment = member.assignment(partition_counts(&self.feeds), lock)?;
-            for feed in &mut self.feeds {
-                feed.aim_at_target()?;
-                for partition in feed.lacking(&assignment) {
-                    // A follower need not wait for a holder, who gets the partition back.
-                    if !self.options.follow || !feed.is_held_elsewhere(partition)? {
-                        return Ok(false);
-                    }
-                }
-            }
-        }
-        Ok(!self.fill()? && !self.steps.iter().any(|step| matches!(step, Step::Missed(_))))
-    }
-
-    /// Saves the commits and leaves the group, after which there is nothing to poll.
-    pub fn close(&mut self) -> Result<()> {
-        let saved = self.write_commits(true);
-        self.feeds.clear();
-        self.missing.clear();
-        self.steps.clear();
-        self.member = None;
-        saved
+        self.rebalance().inspect_err(|error| self.failure = Some(error.clone()))
     }
 }
 
@@ -346,8 +160,4 @@ impl Drop for Session {
         // The commits are jotted, and the next member saves them.
         let _ = self.close();
     }
-}
-
-fn partition_counts(feeds: &[Feed]) -> BTreeMap<TopicName, usize> {
-    feeds.iter().map(|feed| (feed.name().clone(), feed.reader.partitions())).collect()
 }

@@ -134,6 +134,11 @@ impl Dir {
         self.find_file(name, open)?.ok_or_else(|| self.missing(name))
     }
 
+    pub(super) fn modified(&self, name: &str) -> Result<(i64, u64)> {
+        let stat = rustix::fs::statat(&self.fd, name, AtFlags::empty());
+        stat.map(|stat| (stat.st_mtime, stat.st_mtime_nsec)).map_err(self.failed("examine", name))
+    }
+
     pub fn size_and_inode(&self, name: &str) -> Result<Option<(u64, u64)>> {
         let stat = found(rustix::fs::statat(&self.fd, name, AtFlags::empty()));
         Ok(stat
@@ -232,7 +237,14 @@ impl Dir {
         self.sync()?;
         let here = rustix::fs::fstat(&self.fd).map_err(self.failed("examine", ""))?;
         // A folder that we may not read is not one that a kq process of ours made.
-        let Ok(parent) = self.dir("..") else { return Ok(()) };
+        let parent = match rustix::fs::openat(&self.fd, "..", FOLDER, Mode::empty()) {
+            Err(Errno::ACCESS) => return Ok(()),
+            fd => Self {
+                fd: fd.map_err(self.failed("open", ".."))?,
+                path: self.path.join(".."),
+                access: self.access,
+            },
+        };
         let above = rustix::fs::fstat(&parent.fd).map_err(parent.failed("examine", ""))?;
         let is_top = above.st_dev != here.st_dev || above.st_ino == here.st_ino;
         if is_top { Ok(()) } else { parent.sync_upwards() }

@@ -3,7 +3,6 @@
 //! fs2 is called by its full name, since `std::fs::File` has methods of the same names.
 
 use std::cell::Cell;
-use std::os::unix::fs::MetadataExt;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -90,27 +89,35 @@ impl Lock {
         let failed = |cause: io::Error| Error::io("wait for", &dir.path().join(name), cause);
         thread::Builder::new().spawn(wait).map_err(failed)?;
 
-        let (mut seen, mut since) = (None, Instant::now());
+        let (mut touched, mut seen, mut since) = (Vec::new(), None, Instant::now());
         loop {
             match receiver.recv_timeout(LOOK_EVERY) {
-                Ok(file) => return Ok(Self::new(file?, no_suspend)),
+                Ok(file) => return Ok(Self::new(file?, no_suspend)).inspect(Self::touch),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(gone) => return Err(failed(io::Error::other(gone))),
             }
-            let holder = Holder::first_of(dir, ahead)?;
-            if seen.as_ref() == Some(&holder) {
-                holder.bear_with(since.elapsed())?;
-            } else {
-                (seen, since) = (Some(holder), Instant::now());
+            // Reading /proc/locks holds up every lock on the machine, so it waits until nothing stirs.
+            let now = ahead.iter().map(|name| dir.modified(name)).collect::<Result<Vec<_>>>()?;
+            if std::mem::replace(&mut touched, now) != touched {
+                (seen, since) = (None, Instant::now());
+            } else if since.elapsed() >= PATIENCE_IF_STOPPED {
+                let holder = Holder::first_of(dir, ahead)?;
+                if seen.as_ref().is_some_and(|seen| *seen != holder) {
+                    since = Instant::now();
+                }
+                seen.insert(holder).bear_with(since.elapsed())?;
             }
         }
     }
 
     /// Tells those who wait that the holder is getting on.
     pub fn show_progress(&self) {
-        if self.showed_progress.get().elapsed() < LOOK_EVERY {
-            return;
+        if self.showed_progress.get().elapsed() >= LOOK_EVERY {
+            self.touch();
         }
+    }
+
+    fn touch(&self) {
         self.showed_progress.set(Instant::now());
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         let _ = rustix::fs::futimens(
@@ -132,7 +139,6 @@ impl Drop for Lock {
 struct Holder {
     path: String,
     process: Option<Process>,
-    touched: (i64, i64),
 }
 
 impl Holder {
@@ -140,10 +146,8 @@ impl Holder {
         let mut holders = Vec::new();
         for name in names {
             let file = dir.file(name, Open::Write)?;
-            let meta = file.metadata()?;
-            let (path, touched) =
-                (file.path.display().to_string(), (meta.mtime(), meta.mtime_nsec()));
-            holders.push(Self { path, process: process::flock_holder(&meta), touched });
+            let process = process::flock_holder(&file.metadata()?);
+            holders.push(Self { path: file.path.display().to_string(), process });
         }
         let first = holders.iter().position(|holder| holder.process.is_some());
         Ok(holders.swap_remove(first.unwrap_or(0)))

@@ -17,7 +17,6 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::process::{self, Process};
 
-/// `execvpe` keeps a path and a copy of the arguments' pointers on the stack.
 const STACK: usize = 64 << 10;
 /// Shell scripts use the descriptors up to 9 as they like.
 const FIRST_INHERITED: c_int = 10;
@@ -25,7 +24,8 @@ const FIRST_INHERITED: c_int = 10;
 const OURS: [c_int; 5] = [libc::SIGINT, libc::SIGTERM, libc::SIGTSTP, libc::SIGXFSZ, libc::SIGPIPE];
 
 pub struct Launch<'a> {
-    /// Looked for on the `PATH`, unless it holds a slash.
+    /// Its path. What the kernel cannot run is an error: `execvp` would hand it to a shell, which
+    /// takes an empty file for a success.
     pub program: &'a CStr,
     /// From the program's own name on.
     pub args: &'a [&'a CStr],
@@ -55,7 +55,7 @@ impl Launch<'_> {
         let (tether, its_end) = io::pipe()?;
         let shared =
             Shared { launch: self, args, env, tether: its_end.as_fd(), errno: AtomicI32::new(0) };
-        let mut stack = Vec::<u128>::with_capacity(STACK / 16 + self.args.len());
+        let mut stack = Vec::<u128>::with_capacity(STACK / 16);
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
         let (mut all, mut before, mut pidfd) = (MaybeUninit::uninit(), MaybeUninit::uninit(), -1);
@@ -106,7 +106,7 @@ extern "C" fn in_child(shared: *mut c_void) -> c_int {
             let mut none = MaybeUninit::uninit();
             libc::sigemptyset(none.as_mut_ptr());
             libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut());
-            libc::execvpe(launch.program.as_ptr(), args.as_ptr(), env.as_ptr());
+            libc::execve(launch.program.as_ptr(), args.as_ptr(), env.as_ptr());
         }
         errno.store(*libc::__errno_location(), Ordering::SeqCst);
         libc::_exit(127)

@@ -12,6 +12,8 @@ mod delete;
 mod draft;
 mod prune;
 #[cfg(feature = "cli")]
+pub mod rebuild;
+#[cfg(feature = "cli")]
 mod repair;
 mod retention;
 mod scan;

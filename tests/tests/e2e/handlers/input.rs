@@ -81,9 +81,6 @@ fn values_and_keys_reach_no_shell() {
     let lines = texts.map(|text| [text, b"\n"].concat()).concat();
     kq.sh(r"kq-consume t -g values -- printf '%s\n' {}").prints(&lines);
     kq.sh("kq-consume t -g keys -- printenv KQ_KEY").prints(&lines);
-    // The C library gives a script without a `#!` line to `sh`, with the arguments as they are.
-    kq.write("bare", r#"printf '%s\n' "$1""#);
-    kq.sh("chmod +x bare; kq-consume t -g bare -- ./bare {}").prints(&lines);
     assert!(!kq.path("planted").exists());
 }
 

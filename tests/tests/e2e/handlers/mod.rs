@@ -7,6 +7,8 @@ mod batches;
 mod churn;
 mod dead_letters;
 mod failures;
+#[cfg(not(feature = "kafka"))]
+mod hard_cases;
 mod input;
 #[cfg(not(feature = "kafka"))]
 mod kills;

@@ -1,0 +1,82 @@
+//! A member's commits: jotted at once, saved within a second, and stored with its results if it has any.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use super::Session;
+use super::feed::Feed;
+use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, not_polled};
+use crate::{Error, NewRecord, Offset, PartitionId, Result, TopicName};
+
+pub const SAVE_EVERY: Duration = Duration::from_secs(1);
+
+impl Session {
+    /// Commits these offsets of owned partitions.
+    pub fn commit<'a>(
+        &mut self,
+        done: impl Iterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
+    ) -> Result<()> {
+        // All or nothing, since results may go with them.
+        let place = |(topic, partition, offsets): (&TopicName, _, Range<Offset>)| {
+            let is_ours =
+                |feed: &Feed| feed.name() == topic && feed.may_commit(partition, offsets.end);
+            let feed =
+                self.feeds.iter().position(is_ours).ok_or_else(|| not_polled(topic, partition));
+            Ok((feed?, partition, offsets))
+        };
+        for (feed, partition, offsets) in done.map(place).collect::<Result<Vec<_>>>()? {
+            self.feeds[feed]
+                .share
+                .iter_mut()
+                .for_each(|share| share.finish(partition, offsets.clone()));
+        }
+        self.store_commits()
+    }
+
+    pub fn commit_all(&mut self) -> Result<()> {
+        self.feeds.iter_mut().for_each(Feed::finish_all);
+        self.store_commits()
+    }
+
+    fn store_commits(&mut self) -> Result<()> {
+        if let Some(member) = &mut self.member {
+            self.output.store(member, &mut self.feeds)?;
+        }
+        self.write_commits(false)
+    }
+
+    pub fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
+        match (&self.member, &self.options.output) {
+            (Some(member), Some(topic)) => self.output.emit(member, topic, record),
+            _ => Err(Error::invalid(NO_OUTPUT)),
+        }
+    }
+
+    /// Records that were emitted belong with a commit that only their partitions' owner can make.
+    pub(super) fn check_nothing_is_held(&self) -> Result<()> {
+        self.output.check()?;
+        if self.output.is_holding() {
+            return Err(Error::invalid(NOT_COMMITTED));
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_unsaved(&self) -> bool {
+        self.feeds.iter().flat_map(|feed| &feed.share).any(|share| share.is_unsaved)
+    }
+
+    pub(super) fn write_commits(&mut self, must_save: bool) -> Result<()> {
+        let Some(member) = &self.member else { return Ok(()) };
+        self.output.check()?;
+        let save = must_save || self.saved.elapsed() >= SAVE_EVERY;
+        for share in self.feeds.iter_mut().flat_map(|feed| &mut feed.share) {
+            if share.has_changed() || (save && share.is_unsaved) {
+                member.root.even_if_full(|| share.write(&member.group.lock()?, save))?;
+            }
+        }
+        if save {
+            self.saved = Instant::now();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! A consumer's life in its group: joining, taking partitions up and handing them over, and leaving.
+
+use std::collections::BTreeMap;
+
+use super::Session;
+use super::feed::Feed;
+use super::pace::Situation;
+use super::stall::Stall;
+use crate::consumer::Step;
+use crate::local::Root;
+use crate::local::group::{Group, Member};
+use crate::local::log::Topic;
+use crate::local::sys::Lock;
+use crate::{Result, Start, TopicName};
+
+impl Session {
+    /// Opens those of the missing topics that exist, and joins the group with the first.
+    pub(super) fn open_topics(&mut self, root: &Root, start: Start) -> Result<()> {
+        let mut feeds = Vec::new();
+        for name in &self.missing {
+            let topic = if self.options.follow {
+                Topic::find(root, name)?
+            } else {
+                Some(Topic::open(root, name)?)
+            };
+            feeds.extend(topic.map(|topic| Feed::open(topic, &self.options, start)).transpose()?);
+        }
+        if let Some(name) = self.options.group.as_ref().filter(|_| !feeds.is_empty()) {
+            root.even_if_full(|| {
+                let (group, lock) = Group::open_to_join(root, name)?;
+                let member = match &mut self.member {
+                    Some(member) => member,
+                    none => {
+                        let (topics, assignor) =
+                            (self.options.topics.clone(), self.options.assignor);
+                        none.insert(Member::join(root, group, &lock, topics, assignor)?)
+                    }
+                };
+                feeds.iter_mut().try_for_each(|feed| feed.join(&member.group, &lock, start))
+            })?;
+        }
+        self.missing.retain(|name| feeds.iter().all(|feed| feed.name() != name));
+        self.feeds.append(&mut feeds);
+        Ok(())
+    }
+
+    pub(super) fn rebalance(&mut self) -> Result<()> {
+        if let Some(member) = &mut self.member {
+            let assignment = member.assignment(partition_counts(&self.feeds), None)?;
+            let (mut revoking, mut assigned) = (Vec::new(), Vec::new());
+            for feed in &mut self.feeds {
+                revoking.extend(feed.revoke_all_but(&assignment));
+                assigned.extend(feed.acquire(&assignment, member)?);
+            }
+            let lacks_some = |feed: &Feed| feed.lacking(&assignment).next().is_some();
+            if self.feeds.iter().any(lacks_some) {
+                let stall = self.stall.get_or_insert_with(Stall::new);
+                self.steps.extend(stall.news(member, &self.feeds, &assignment)?.map(Step::Stalled));
+            } else {
+                self.stall = None;
+            }
+            if !revoking.is_empty() {
+                self.steps.push_back(Step::Revoking(revoking));
+            }
+            if !assigned.is_empty() {
+                self.has_said_caught_up = false;
+                self.steps.push_back(Step::Assigned(assigned));
+            }
+        }
+        self.pace.has_looked(Situation {
+            group_size: self.member.as_ref().map_or(0, Member::group_size),
+            must_poll: self.stall.is_some() || !self.missing.is_empty(),
+        });
+        Ok(())
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn seats(&self) -> impl Iterator<Item = std::os::fd::BorrowedFd<'_>> {
+        self.feeds
+            .iter()
+            .flat_map(|feed| &feed.share)
+            .map(|share| std::os::fd::AsFd::as_fd(&share.seats))
+    }
+
+    pub fn release(&mut self) -> Result<()> {
+        self.check_nothing_is_held()?;
+        self.write_commits(false)?;
+        self.pace.look_soon();
+        for feed in &mut self.feeds {
+            // The caller is still at work on those that it has not heard of.
+            let topic = &feed.reader.topic.name;
+            let is_untold =
+                |partition| self.steps.iter().any(|step| step.revokes(topic, partition));
+            feed.share.iter_mut().try_for_each(|share| share.release(is_untold))?;
+        }
+        Ok(())
+    }
+
+    /// Leaves the group if nothing is left for this member to do.
+    ///
+    /// The check and the leaving are one hold of the group's lock. So of two members that each count
+    /// on the other, the second sees that the first has gone, and that its partitions are now its own.
+    pub fn finish(&mut self) -> Result<bool> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        self.check_nothing_is_held()?;
+        self.write_commits(true)?;
+        let lock = self.member.as_ref().map(|member| member.group.lock()).transpose()?;
+        let is_done = self.is_done(lock.as_ref())?;
+        if is_done {
+            // The last look may have gone past a gap. Closing would wait for our own lock to commit that.
+            for (share, lock) in
+                self.feeds.iter_mut().filter_map(|feed| feed.share.as_mut().zip(lock.as_ref()))
+            {
+                if share.has_changed() {
+                    share.write(lock, true)?;
+                }
+            }
+            self.close()?;
+        } else {
+            self.has_said_caught_up = false;
+            self.pace.look_soon();
+        }
+        Ok(is_done)
+    }
+
+    fn is_done(&mut self, lock: Option<&Lock>) -> Result<bool> {
+        if let Some(member) = &mut self.member {
+            self.feeds.iter_mut().try_for_each(Feed::refresh)?;
+            let assignment = member.assignment(partition_counts(&self.feeds), lock)?;
+            for feed in &mut self.feeds {
+                feed.aim_at_target()?;
+                for partition in feed.lacking(&assignment) {
+                    // A follower need not wait for a holder, who gets the partition back.
+                    if !self.options.follow || !feed.is_held_elsewhere(partition)? {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        Ok(!self.fill()? && !self.steps.iter().any(|step| matches!(step, Step::Missed(_))))
+    }
+
+    /// Saves the commits and leaves the group, after which there is nothing to poll.
+    pub fn close(&mut self) -> Result<()> {
+        let saved = self.write_commits(true);
+        self.feeds.clear();
+        self.missing.clear();
+        self.steps.clear();
+        self.member = None;
+        saved
+    }
+}
+
+fn partition_counts(feeds: &[Feed]) -> BTreeMap<TopicName, usize> {
+    feeds.iter().map(|feed| (feed.name().clone(), feed.reader.partitions())).collect()
+}

@@ -1,0 +1,34 @@
+//! Damage to a topic's head that no crash could have done is loud, and can be repaired.
+
+use kq_tests::{Kq, seq};
+
+/// 1 to 9 over three partitions, in three appends, after `harm` has been done to `$head`.
+fn harmed(harm: &str) -> Kq {
+    let kq = Kq::new();
+    kq.sh("for n in 1 4 7; do seq $n $((n + 2)) | kq-produce t --partitions 3; done").ok();
+    let spoil = "spoil() { printf x | dd of=$head bs=1 seek=$1 conv=notrunc 2>/dev/null; }";
+    kq.sh(format!("head=$KQ_STORE/topics/t/head; {spoil}; {harm}")).ok();
+    kq
+}
+
+#[test]
+fn the_loss_of_the_last_append_never_passes_for_a_crash() {
+    for harm in ["spoil 4120; spoil 12312", ": >$head", "rm $head"] {
+        let kq = harmed(harm);
+        kq.sh("kq-consume t").fails(1, "is damaged");
+        kq.sh("kq-produce t -m lost").fails(1, "is damaged");
+        let preview = kq.sh("kq-admin repair t").fails(1, "--execute").text();
+        assert!(preview.contains("would make the head"), "{preview}");
+        kq.sh("kq-consume t").fails(1, "is damaged");
+
+        kq.sh("kq-admin repair t --execute").ok();
+        kq.sh("kq-produce t -m 10; kq-admin verify; kq-consume t").prints(seq(1..=10));
+    }
+}
+
+#[test]
+fn damage_to_one_part_changes_nothing() {
+    for byte in [24, 4120, 8216, 12312] {
+        harmed(&format!("spoil {byte}")).sh("kq-consume t").prints(seq(1..=9));
+    }
+}
