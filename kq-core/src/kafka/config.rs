@@ -91,8 +91,10 @@ pub fn refused(error: KafkaError) -> Error {
         KafkaError::ClientConfig(_, why, name, _) if why.starts_with("No such") => {
             format!("librdkafka has no setting '{name}'")
         }
-        KafkaError::ClientConfig(_, why, name, value) => {
-            let why = why.replace(&format!("\"{value}\" "), "");
+        KafkaError::ClientConfig(_, why, name, _) => {
+            // Of a list, librdkafka quotes only the item that is wrong.
+            let quoting = why.rsplit_once("\" for configuration property");
+            let why = quoting.map_or(why.clone(), |(_, rest)| format!("Invalid value for{rest}"));
             format!("the Kafka setting '{name}' is refused: {}", why.trim())
         }
         KafkaError::ClientCreation(why) => {
@@ -116,6 +118,7 @@ mod tests {
             (error("ann:hunter2@host:9092", "acks", "all"), "and nothing else"),
             (error("host:9092", "sasl.pasword", "hunter2"), "no setting 'sasl.pasword'"),
             (error("host:9092", "security.protocol", "hunter2"), "'security.protocol' is refused"),
+            (error("host:9092", "debug", "broker,hunter2"), "'debug' is refused"),
             (error("host:9092", "topic.auto.offset.reset", "hunter2"), "kq's own to set"),
             (error("host:9092", "request.required.acks", "0"), "acks=0"),
         ];

@@ -114,7 +114,8 @@ impl Session {
             self.steps.extend(miss(&mut lane, extent.start));
             if !lane.is_past_target() {
                 self.client.divert(place, &self.messages);
-                starts.push((place, lane.seen.min(extent.end).0 as i64));
+                lane.fetched = lane.seen.min(extent.end);
+                starts.push((place, lane.fetched.0 as i64));
             }
             self.lanes.insert(source, lane);
         }

@@ -18,6 +18,8 @@ pub struct Lane {
     /// The offset after the last that has come, and after the last that was handed out.
     pub seen: Offset,
     pub handed: Offset,
+    /// How far fetching has come. It is behind `seen` only in a lane that starts past the end.
+    pub fetched: Offset,
     /// Where it ended when it was assigned, if nothing past that is wanted.
     pub target: Option<Offset>,
     /// Since when there has been nothing more to fetch.
@@ -34,6 +36,7 @@ impl Lane {
             has_changed: false,
             seen,
             handed,
+            fetched: Offset(0),
             target,
             at_end: None,
             is_revoked: false,

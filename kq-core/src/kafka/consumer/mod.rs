@@ -29,7 +29,10 @@ use super::native::{Code, Event, Kind, Message, Queue, Refusal};
 use super::producer::Writer;
 use super::topics::START;
 use crate::consumer::Step;
-use crate::{Assignor, ConsumerOptions, Error, ErrorKind, Offset, PartitionId, Records, Result};
+use crate::{
+    Assignor, ConsumerOptions, Error, ErrorKind, Offset, PartitionId, Records, Result,
+    TopicPartition,
+};
 
 /// librdkafka must be polled now and then, whatever comes.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
@@ -271,6 +274,16 @@ impl Session {
         let lane =
             self.lanes.get_mut(&source).filter(|lane| !lane.is_revoked && !lane.is_past_target());
         let Some(lane) = lane else { return Ok(None) };
+        // librdkafka starts over in silence. Going on would drop each record up to `seen`.
+        if offset < std::mem::replace(&mut lane.fetched, offset) {
+            let TopicPartition { topic, partition } = &lane.place;
+            let message = format!(
+                "topic '{topic}' was deleted and made anew on {}, or has lost records: partition \
+                 {partition} has gone back to offset {offset}",
+                self.cluster
+            );
+            return Err(self.failure.insert(Error::new(ErrorKind::NotFound, message)).clone());
+        }
         lane.at_end = is_end.then(Instant::now);
         // A gap is compaction's or a transaction's, unless the start that came with the fetch is past it.
         if offset > lane.seen && self.client.last_known_start(&lane.place) > lane.seen.0 as i64 {
