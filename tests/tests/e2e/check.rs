@@ -93,6 +93,7 @@ fn a_group_that_moves_is_slow_and_not_stuck() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn records_that_compaction_took_have_not_passed_anything() {
     let kq = Kq::new();
     kq.sh("kq-admin topic create t --compact; kq-consume t -g g -n 0

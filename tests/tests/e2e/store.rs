@@ -118,3 +118,13 @@ fn reading_without_a_group_needs_only_read_permission() {
     produce.fails(1, "Permission denied").says("stored 0 records");
     assert!(join.fails(1, "Permission denied").stdout.is_empty());
 }
+
+#[test]
+fn a_build_without_kafka_says_how_to_install_one_with_it() {
+    let kq = Kq::new();
+    for tool in ["kq-produce t -m x", "kq-consume t", "kq-admin lag"] {
+        let run = kq.sh(tool).env("KQ_STORE", "kafka://");
+        run.fails(1, "no Kafka support").says("cargo install --locked --features kafka");
+    }
+    assert!(!kq.path("kafka:").exists());
+}

@@ -3,6 +3,14 @@
 //! A module of `../e2e` runs here too once it is named below. Whatever in it holds only for a folder
 //! is marked `#[cfg(not(feature = "kafka"))]`.
 
+mod commits;
+mod ends;
+mod failover;
+mod peers;
+mod refusals;
+mod security;
+mod topics;
+
 #[path = "../e2e"]
 #[allow(dead_code, unused_imports, reason = "the tests for a folder use the rest")]
 mod shared {
@@ -26,6 +34,7 @@ mod shared {
     mod signals;
     mod threads;
     mod top;
+    mod upkeep;
 }
 
 use shared::fixtures;

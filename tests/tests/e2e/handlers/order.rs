@@ -71,12 +71,13 @@ fn records_finished_out_of_turn_leave_the_lag_and_survive_a_kill() {
 
 #[test]
 fn a_member_looks_only_so_far_past_a_stuck_key() {
-    let (near, far) = ("stuck:0\n".repeat(4000), "stuck:0\n".repeat(200));
+    let within = if cfg!(feature = "kafka") { 400 } else { 4000 };
+    let (near, far) = ("stuck:0\n".repeat(within), "stuck:0\n".repeat(200));
     let kq = queue("-K :", format!("{near}a:1\n{far}b:2\n"));
     hold(&kq, [0]);
     let member = kq.spawn("kq-consume t -g g -j 4 -- sh work");
     wait_for([1], || logged(&kq, "end"));
-    wait_for(4201, || kq.lag("g"));
+    wait_for(within as u64 + 201, || kq.lag("g"));
     member.wait_until_asleep();
     member.signal(Signal::TERM);
     release(&kq, [0]);

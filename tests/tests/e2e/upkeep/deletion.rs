@@ -13,14 +13,18 @@ fn a_topic_goes_with_its_files_and_its_offsets_and_its_name_starts_afresh() {
         preview(&kq, "topic delete t"),
         "would delete topic 't' with its 6 records, and the offsets of group 'g' (lag 1)\n"
     );
-    kq.sh("kq-admin topic delete t --execute; ls -A store/topics").prints("u\n");
+    kq.sh("kq-admin topic delete t --execute").prints("");
+    #[cfg(not(feature = "kafka"))]
+    kq.sh("ls -A store/topics").prints("u\n");
     assert_eq!(kq.admin("group list")[0]["topics"], json!(["u"]));
+    #[cfg(not(feature = "kafka"))]
     assert_eq!(contents(&kq.store()).keys().filter(|path| path.ends_with("offsets")).count(), 1);
     kq.sh("kq-admin topic delete t --execute").fails(1, "no topic 't'");
     kq.sh("seq 7 8 | kq-produce t --partitions 1; kq-consume t u -g g").prints(seq(7..=8));
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn live_producers_and_consumers_fail_and_never_touch_a_new_topic_of_that_name() {
     let kq = topic("");
     let (producer, member, onlooker) =
@@ -37,6 +41,7 @@ fn live_producers_and_consumers_fail_and_never_touch_a_new_topic_of_that_name() 
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_topic_that_cannot_be_read_can_be_deleted() {
     for ruin in ["truncate -s 0 head", "echo nonsense >topic.toml", "rm topic.toml"] {
         let kq = topic("");
@@ -48,6 +53,7 @@ fn a_topic_that_cannot_be_read_can_be_deleted() {
 
 /// Group `g` has turned 1 to 3 into `out`. The commits of 2 and 3 are in that head alone, as after a
 /// kill just behind the append.
+#[cfg(not(feature = "kafka"))]
 fn stage_that_was_killed() -> Kq {
     let kq = topic("");
     kq.sh("seq 3 | kq-produce t; kq-admin topic create out
@@ -58,6 +64,7 @@ fn stage_that_was_killed() -> Kq {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn deleting_an_output_keeps_the_commits_that_it_held() {
     let kq = stage_that_was_killed();
     kq.sh("kq-admin topic delete out --execute").ok();
@@ -68,6 +75,7 @@ fn deleting_an_output_keeps_the_commits_that_it_held() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_reset_starts_from_the_commits_that_an_output_holds() {
     let kq = stage_that_was_killed();
     assert_eq!(kq.column("group reset g --shift-by -1 --execute", "new"), [2]);
@@ -75,6 +83,7 @@ fn a_reset_starts_from_the_commits_that_an_output_holds() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_live_stage_whose_output_is_made_anew_fails_and_leaves_its_record_for_the_next_run() {
     let kq = topic("");
     kq.sh("kq-admin topic create out; kq-produce t -m 1").ok();

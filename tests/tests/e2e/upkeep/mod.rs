@@ -1,14 +1,22 @@
 //! The commands that keep a store for years, and what their tests share.
 
+#[cfg(not(feature = "kafka"))]
 mod backup;
+#[cfg(not(feature = "kafka"))]
 mod backup_under_load;
+#[cfg(not(feature = "kafka"))]
 mod compaction;
+#[cfg(not(feature = "kafka"))]
 mod compaction_under_load;
+#[cfg(not(feature = "kafka"))]
 mod compression;
 mod deletion;
+#[cfg(not(feature = "kafka"))]
 mod model;
+#[cfg(not(feature = "kafka"))]
 mod repair;
 mod reset;
+#[cfg(not(feature = "kafka"))]
 mod retention;
 mod settings;
 mod trim;
@@ -48,6 +56,7 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// The segments of `t`'s partition 0 in the store of this name, oldest first.
+#[cfg(not(feature = "kafka"))]
 fn segments(kq: &Kq, store: &str) -> Vec<PathBuf> {
     let all = contents(&kq.path(store).join("topics/t/0")).into_keys();
     all.filter(|path| path.extension().is_some_and(|it| it == "log")).collect()
@@ -62,12 +71,16 @@ fn starts(kq: &Kq) -> Vec<u64> {
     kq.column("topic describe t", "start")
 }
 
-/// Runs a command without `--execute`, checks that no byte has changed, and gives what it showed.
+/// Runs a command without `--execute`, checks that nothing has changed, and gives what it showed.
 #[track_caller]
 fn preview(kq: &Kq, args: &str) -> String {
-    let before = contents(&kq.store());
+    #[cfg(not(feature = "kafka"))]
+    let state = || contents(&kq.store());
+    #[cfg(feature = "kafka")]
+    let state = || (kq.admin("topic list"), kq.column("lag", "committed"), kq.column("lag", "lag"));
+    let before = state();
     let shown = kq.sh(format!("kq-admin {args}")).fails(1, "add --execute").text();
-    assert!(contents(&kq.store()) == before, "the preview of `{args}` changed the store");
+    assert!(state() == before, "the preview of `{args}` changed the store");
     shown
 }
 

@@ -39,7 +39,7 @@ fn each_target_is_previewed_then_reached_within_the_log() {
         assert_eq!(commits(&kq), [new, new], "{flags}");
         old = new;
     }
-    kq.sh("kq-consume t -g g").prints(seq(280..300));
+    kq.sh("kq-consume t -g g").prints_merged(seq(280..300));
 }
 
 #[test]
@@ -66,6 +66,7 @@ fn a_reset_is_narrowed_by_topic_and_partition() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn all_three_are_refused_while_the_group_has_a_member_and_not_once_it_is_killed() {
     let kq = topic("");
     kq.sh("seq 3 | kq-produce t; kq-consume t -g g").ok();
@@ -110,6 +111,7 @@ fn a_deleted_group_starts_afresh_and_the_others_stay() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn deleting_cures_a_group_whose_commits_are_destroyed() {
     let kq = topic("");
     kq.sh("seq 3 | kq-produce t; kq-consume t -g g; truncate -s 0 store/groups/*/*/offsets").ok();

@@ -4,7 +4,9 @@ use std::fs;
 
 use kq_tests::{Kq, Value, json, seq, wait_for};
 
-use super::{segments, topic};
+#[cfg(not(feature = "kafka"))]
+use super::segments;
+use super::topic;
 
 const FILE: &str = "store/topics/t/topic.toml";
 
@@ -13,6 +15,7 @@ fn settings(kq: &Kq) -> Value {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn alter_changes_the_settings_that_it_names_and_no_others() {
     let kq = topic(
         "--retention 7d --retention-size 10MB --delete-consumed --compact --compression lz4 \
@@ -42,17 +45,22 @@ fn alter_changes_the_settings_that_it_names_and_no_others() {
 #[test]
 fn a_bad_setting_is_refused_and_changes_nothing() {
     let kq = topic("--compact --partitions 2");
-    let before = kq.read(FILE);
+    #[cfg(not(feature = "kafka"))]
+    let state = || kq.read(FILE);
+    #[cfg(feature = "kafka")]
+    let state = || settings(&kq);
+    let before = state();
     for flags in ["", "--retention 0s", "--retention 7", "--retention-size 0", "--compression gzip"]
     {
         kq.sh(format!("kq-admin topic alter t {flags}")).run().exits(2);
     }
     kq.sh("kq-admin topic alter t --partitions 3 --retention 1d").fails(1, "is compacted");
     kq.sh("kq-admin topic alter tt --retention 1d").fails(1, "the nearest is 't'");
-    assert_eq!((kq.read(FILE), kq.ends("t")), (before, vec![0, 0]));
+    assert_eq!((state(), kq.ends("t")), (before, vec![0, 0]));
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_live_producer_takes_up_new_settings() {
     let kq = topic("");
     let producer = kq.spawn("kq-produce t");
@@ -65,6 +73,7 @@ fn a_live_producer_takes_up_new_settings() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_topic_file_from_a_windows_editor_takes_effect() {
     let kq = topic("");
     let text = String::from_utf8(kq.read(FILE)).unwrap();
@@ -76,6 +85,7 @@ fn a_topic_file_from_a_windows_editor_takes_effect() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn a_mistake_in_a_topic_file_is_named_with_its_line_and_stops_no_other_topic() {
     let kq = topic("");
     kq.sh("kq-admin topic create u --compact; kq-produce t -m kept").ok();

@@ -1,8 +1,10 @@
 //! `kq-admin topic trim`
 
-use kq_tests::{Signal, json, seq};
+use kq_tests::{Signal, json, seq, sorted};
 
-use super::{fill, member, missed, moment, preview, segments, starts, topic};
+#[cfg(not(feature = "kafka"))]
+use super::segments;
+use super::{fill, member, missed, moment, preview, starts, topic};
 
 #[test]
 fn before_takes_exactly_what_was_appended_earlier() {
@@ -12,23 +14,31 @@ fn before_takes_exactly_what_was_appended_earlier() {
     fill(&kq, 100, 6);
     let cut = moment();
     fill(&kq, 700, 1);
-    let (trim, files) = (format!("topic trim t --before {cut}"), segments(&kq, "store").len());
+    let trim = format!("topic trim t --before {cut}");
+    #[cfg(not(feature = "kafka"))]
+    let files = segments(&kq, "store").len();
 
     let row = |partition| json!({"topic": "t", "partition": partition, "old": 0, "new": 350});
     let shown = preview(&kq, &trim);
     assert!(shown.starts_with("TOPIC  PARTITION  OLD-START  NEW-START\nt "), "{shown}");
     assert_eq!(kq.admin(format!("{trim} --execute")), [row(0), row(1)]);
-    kq.sh("kq-admin verify; kq-consume t").prints(seq(700..800));
-    assert!(segments(&kq, "store").len() < files);
+    kq.sh("kq-consume t").prints_merged(seq(700..800));
+    #[cfg(not(feature = "kafka"))]
+    {
+        kq.sh("kq-admin verify").prints("");
+        assert!(segments(&kq, "store").len() < files);
+    }
     assert_eq!((kq.column("topic list", "records"), kq.lag("slow")), (vec![100], 100));
 
     let read = kq.sh("kq-consume t -g slow").run().exits(0);
-    assert_eq!((read.text(), missed(&read.stderr)), (seq(700..800), 690));
-    kq.sh("kq-consume t -g new").prints(seq(700..800));
+    let text = if cfg!(feature = "kafka") { sorted(read.text()) } else { read.text() };
+    assert_eq!((text, missed(&read.stderr)), (seq(700..800), 690));
+    kq.sh("kq-consume t -g new").prints_merged(seq(700..800));
     assert_eq!(kq.column("topic trim t --before 1d --execute", "new"), [350, 350]);
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
 fn consumed_goes_by_the_slowest_group_and_takes_nothing_while_there_is_none() {
     let kq = topic("--partitions 2");
     fill(&kq, 0, 1);
@@ -48,10 +58,12 @@ fn a_live_producer_and_member_go_on_through_a_trim_of_everything() {
         producer.send(seq(30 * (round - 1)..30 * round));
         kq_tests::wait_for([10 * round; 3], || kq.column("lag g", "committed"));
         kq.sh("kq-admin topic trim t --consumed --execute").ok();
-        assert_eq!((starts(&kq), segments(&kq, "store")), (vec![10 * round; 3], vec![]));
+        assert_eq!(starts(&kq), [10 * round; 3]);
+        #[cfg(not(feature = "kafka"))]
+        assert!(segments(&kq, "store").is_empty());
     }
     producer.wait().ok();
-    follower.stop(Signal::TERM).prints(seq(0..150));
+    follower.stop(Signal::TERM).prints_merged(seq(0..150));
 }
 
 #[test]

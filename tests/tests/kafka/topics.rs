@@ -1,0 +1,42 @@
+//! The upkeep of a topic, in Kafka's terms.
+
+use kq_tests::Kq;
+
+#[test]
+fn they_become_kafkas_and_altering_one_leaves_the_others() {
+    let kq = Kq::new();
+    kq.sh("kq-admin topic create t --partitions 2 --retention 1h --retention-size 8M").ok();
+    kq.kafka("run configs --alter --topic t --add-config flush.ms=7").ok();
+    kq.sh("kq-admin topic alter t --partitions 4 --compression lz4").warns("key");
+    let described = kq.kafka("run topics --describe --topic t").ok();
+    let settings = described.lines().next().and_then(|line| line.split("Configs: ").nth(1));
+    let settings: Vec<_> = settings.unwrap().split(',').collect();
+    for setting in
+        ["retention.ms=3600000", "retention.bytes=2097152", "compression.type=lz4", "flush.ms=7"]
+    {
+        assert!(settings.contains(&setting), "{setting} is not in {described}");
+    }
+}
+
+#[test]
+fn trimming_what_is_consumed_goes_by_the_slowest_group() {
+    let kq = Kq::new();
+    kq.sh("seq 9 | kq-produce t --partitions 1").ok();
+    assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [0]);
+    kq.sh("kq-consume t -g slow -n 7; kq-consume t -g fast").ok();
+    assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [7]);
+    kq.sh("kq-consume t").prints("8\n9\n");
+}
+
+#[test]
+fn a_topic_and_its_group_move_from_a_folder() {
+    let kq = Kq::new();
+    kq.sh("seq 30 | sed 's/.*/k&:&/' | kq-produce --store old t --partitions 3 -K : -H a=1
+           kq-admin topic create t --partitions 3
+           kq-produce t -i envelope --keep-partition --atomic -- kq-consume --store old t -J
+           kq-consume t -g g -o end -n 0")
+        .prints("");
+    let all = r"kq-consume t -f '%p %o %T %k %s %h\n'";
+    kq.sh(all).prints_merged(kq.sh(format!("{all} --store old")).ok());
+    kq.sh("kq-produce t -m new; kq-consume t -g g").prints("new\n");
+}
