@@ -3,6 +3,8 @@
 mod bulk;
 mod handlers;
 mod json;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod once;
 mod short;
 mod survey;
@@ -11,10 +13,19 @@ mod takeover;
 use crate::row::Row;
 
 pub fn all() -> Vec<Row> {
-    [bulk::rows, handlers::rows, json::rows, once::rows, short::rows, survey::rows, takeover::rows]
-        .iter()
-        .flat_map(|rows| rows())
-        .collect()
+    let rows = [
+        bulk::rows,
+        handlers::rows,
+        json::rows,
+        once::rows,
+        short::rows,
+        survey::rows,
+        takeover::rows,
+    ];
+    let rows = rows.iter().flat_map(|rows| rows());
+    #[cfg(feature = "kafka")]
+    let rows = rows.chain(kafka::rows());
+    rows.collect()
 }
 
 /// The command that loads the input into a new topic `t`.
