@@ -47,6 +47,9 @@ pub enum Key {
 impl Plan {
     pub fn new(args: Args) -> Result<Self, Failure> {
         let format = format(&args)?;
+        if args.rejects.as_ref().is_some_and(|path| path.as_os_str() == "-") {
+            return Err(Failure::usage("--rejects takes a file, such as /dev/stderr, and not -"));
+        }
         let inputs = match (args.message, args.files) {
             _ if !args.command.is_empty() => vec![Input::Command(args.command)],
             (messages, files) if messages.is_empty() && files.is_empty() => vec![Input::Stdin],

@@ -108,6 +108,10 @@ impl<'a> Sink<'a> {
     ) -> Result<(), Refusal> {
         let key = FieldPath::key(field).map_err(|why| match (text, &self.plan.format) {
             ([b'[', ..], Format::Json(_)) => format!("there is no field '{path}'; {ARRAY_ADVICE}"),
+            _ if field.is_none() && path.has_index() => format!(
+                "the key's field '{path}' {why}; a path cannot index an array, so copy the key to \
+                 a field first, as with jq"
+            ),
             _ => format!("the key's field '{path}' {why}"),
         })?;
         self.send(Draft { key: Some(&key), value: Some(text), ..self.common })
@@ -131,7 +135,10 @@ impl<'a> Sink<'a> {
         let existing = u32::try_from(number).ok().filter(|&number| number < count);
         existing.and_then(|number| PartitionId::new(number).ok()).ok_or_else(|| {
             let (topic, count) = (&self.plan.topic, plural(count, "partition"));
-            format!("no partition {number} to keep: topic '{topic}' has {count}, numbered from 0")
+            format!(
+                "no partition {number} to keep: topic '{topic}' has {count}, numbered from 0; give \
+                 --partitions N to kq-admin topic alter, or to the run that creates the topic"
+            )
         })
     }
 

@@ -68,7 +68,13 @@ impl Input {
             true => Err(io::ErrorKind::IsADirectory.into()),
             false => Ok(Some(found)),
         });
-        found.map_err(|error| Failure::new(format!("cannot read {}: {error}", self.name())))
+        found.map_err(|error| {
+            let failure = Failure::new(format!("cannot read {}: {error}", self.name()));
+            match error.kind() {
+                io::ErrorKind::NotFound => failure.and("to store the text itself, use -m"),
+                _ => failure,
+            }
+        })
     }
 
     fn open(&self) -> io::Result<File> {

@@ -15,7 +15,7 @@ fn with_topic(settings: &str) -> Kq {
 fn a_bad_record_ends_the_run_or_is_set_aside() {
     let long = format!(r#"{{"id": "{}"}}"#, "x".repeat(600_000));
     let long_envelope = format!(r#"{{"payload":"{}"}}"#, "x".repeat(1025));
-    let deep = "[".repeat(200_000);
+    let deep = "[".repeat(200_000) + &"]".repeat(200_000);
     let keeping = "-i envelope --keep-partition";
     // The flags, a good line and its value, a bad line, and what is wrong with that.
     let cases = [
@@ -74,6 +74,29 @@ fn an_array_goes_on_past_a_bad_element_and_not_past_broken_syntax() {
         .says("stored 2 records, and set 1 bad record aside");
     kq.sh("kq-consume t -f %k").prints("13");
     assert_same(kq.read("bad"), "{ \"no\": 2 }\n");
+}
+
+#[test]
+fn no_part_of_a_broken_value_is_stored_as_a_record() {
+    let kq = with_topic("");
+    kq.sh("kq-produce t -i json --rejects bad")
+        .stdin("0\n{\"items\":[\n{\"id\":x},\n{\"id\":2}\n]}\n")
+        .fails(1, "stdin, line 3: this may be part of the broken JSON of line 2")
+        .says("--rejects cannot go on");
+    kq.sh("kq-consume t").prints("0\n");
+}
+
+#[test]
+fn an_envelope_of_escapes_is_held_only_as_far_as_a_record_could_need() {
+    let kq = with_topic("");
+    let nuls = r#"printf '{"payload":"'; yes '\u0000' | tr -d '\n'"#;
+    kq.sh(format!("({nuls}) | (ulimit -v 150000; kq-produce t -i envelope)"))
+        .fails(1, "16 MiB limit");
+    kq.sh("kq-admin topic create full --max-record-size 1M
+           head -c 1048576 /dev/zero | kq-produce full -i whole
+           kq-consume full -J >envelope; kq-produce full -i envelope envelope
+           kq-consume full -f '%S '")
+        .prints("1048576 1048576 ");
 }
 
 /// With this little memory, holding the record or recursing into it would fail.

@@ -5,6 +5,7 @@
 
 use std::io::{self, Read};
 
+use super::fault::likely_cause;
 use super::token::{describe, is_space};
 use super::{Fault, Values};
 use crate::cut::{Flaw, Spot, Taker};
@@ -14,7 +15,8 @@ impl<R: Read, T: Taker> Values<'_, R, T> {
         let mut number = 0;
         while let Some(byte) = self.next_byte()? {
             if byte != b'[' {
-                let advice = "pick the array out with jq, or read whole values with -i json";
+                let advice = likely_cause(byte)
+                    .unwrap_or("pick the array out with jq, or read whole values with -i json");
                 let why = format!("expected a JSON array, but found {}; {advice}", describe(byte));
                 return Err(self.taker.give_up(Flaw::Other(why), Spot::Line(self.line)));
             }

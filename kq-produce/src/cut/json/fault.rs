@@ -4,6 +4,18 @@ use super::scan::MAX_DEPTH;
 use super::token::describe;
 use crate::cut::Flaw;
 
+const UTF_16: &str = "if it is UTF-16 without a byte-order mark, convert it with iconv";
+
+/// What kind of file puts this byte where JSON has none.
+pub fn likely_cause(byte: u8) -> Option<&'static str> {
+    match byte {
+        0x00 => Some(UTF_16),
+        0x1f => Some("if it is gzip, unpack it with zcat"),
+        0xef => Some("if it is a second byte-order mark, name the files in place of joining them"),
+        _ => None,
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Fault {
     TooLarge {
@@ -41,8 +53,11 @@ impl Fault {
                 return Flaw::Other("the input ends before the JSON does".into());
             }
             Self::Unexpected(expected, byte) => {
-                format!("expected {expected}, but found {}", describe(byte))
+                let advice = likely_cause(byte).map(|cause| format!("; {cause}"));
+                let (found, advice) = (describe(byte), advice.unwrap_or_default());
+                format!("expected {expected}, but found {found}{advice}")
             }
+            Self::InString(0) => format!("a string holds {} unescaped; {UTF_16}", describe(0)),
             Self::InString(b'\n' | b'\r') => "the line ends inside a string".into(),
             Self::InString(byte) => format!("a string holds {} unescaped", describe(byte)),
             Self::Escape => "a backslash in a string starts no escape".into(),

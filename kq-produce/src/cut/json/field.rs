@@ -38,6 +38,11 @@ impl fmt::Display for FieldPath {
 }
 
 impl FieldPath {
+    /// Whether a name looks meant for an array, as in `a[0]` or `a.0`. It is a name all the same.
+    pub fn has_index(&self) -> bool {
+        self.0.iter().any(|name| name.ends_with(']') || name.parse::<usize>().is_ok())
+    }
+
     /// The key that a field's JSON text stands for, or what is wrong with the field.
     #[inline]
     pub fn key(field: Option<&[u8]>) -> Result<Cow<'_, [u8]>, &'static str> {

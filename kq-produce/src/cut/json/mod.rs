@@ -7,6 +7,7 @@ mod field;
 mod scan;
 mod stream;
 mod token;
+mod trail;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -15,6 +16,7 @@ use self::fault::Fault;
 pub use self::field::FieldPath;
 use self::field::Search;
 use self::scan::Scanner;
+use self::trail::Trail;
 use super::{Spot, Taker, Window};
 
 /// What an envelope may hold besides its record: the other fields, and its headers' quotes.
@@ -42,6 +44,8 @@ pub struct Values<'a, R, T> {
     overflow: Option<stream::Layout>,
     /// What has left the window for that reason, in case it has to be set aside.
     held: Option<File>,
+    /// Follows what is set aside.
+    trail: Trail,
 }
 
 impl<'a, R: Read, T: Taker> Values<'a, R, T> {
@@ -55,8 +59,8 @@ impl<'a, R: Read, T: Taker> Values<'a, R, T> {
         // base64 makes four bytes of three.
         let limit = if shape == Shape::Envelope { limit / 2 * 3 + ENVELOPE_ROOM } else { limit };
         let scanner = Scanner::new(shape, Search::new(field));
-        let (line, margin, overflow, held) = (1, 0, None, None);
-        Self { window, shape, scanner, limit, taker, line, margin, overflow, held }
+        let (line, margin, overflow, held, trail) = (1, 0, None, None, Trail::default());
+        Self { window, shape, scanner, limit, taker, line, margin, overflow, held, trail }
     }
 
     pub fn cut(mut self) -> io::Result<()> {
@@ -158,6 +162,7 @@ impl<'a, R: Read, T: Taker> Values<'a, R, T> {
         let mut held = Window::new(held);
         while held.fill().map_err(cannot_hold)? {
             self.line += newlines(held.bytes());
+            self.trail.follow(held.bytes());
             self.taker.set_aside(held.bytes(), false)?;
             held.consume(held.bytes().len());
         }
@@ -168,6 +173,7 @@ impl<'a, R: Read, T: Taker> Values<'a, R, T> {
     fn set_aside(&mut self, count: usize) -> io::Result<()> {
         let bytes = &self.window.bytes()[..count];
         self.line += newlines(bytes);
+        self.trail.follow(bytes);
         self.taker.set_aside(bytes, false)?;
         self.window.consume(count);
         Ok(())

@@ -2,15 +2,16 @@
 //!
 //! Brackets cannot tell where a broken value ends, so its layout does. It runs up to the next line
 //! that is indented no further than it is, and does not start with a closing bracket or a comma.
-//! That is the very next of JSON lines, and the next value of a pretty-printed file.
+//! That is the very next of JSON lines, and the next value of a pretty-printed file. If that line
+//! could just as well continue the value, nothing tells, and the cutting ends.
 
 use std::io::{self, Read};
 
 use memchr::{memchr, memrchr};
 
 use super::token::{count, is_space};
-use super::{Fault, Values};
-use crate::cut::{Spot, Taker};
+use super::{Fault, Trail, Values};
+use crate::cut::{Flaw, Spot, Taker};
 
 /// A line that starts with more white space than this is part of the value before it.
 const MAX_MARGIN: usize = 4096;
@@ -56,13 +57,20 @@ impl<R: Read, T: Taker> Values<'_, R, T> {
             return Err(self.taker.give_up(flaw, spot));
         }
         self.taker.refuse(flaw, spot)?;
+        let first_line = self.line;
+        self.trail = Trail::default();
         self.set_held_aside()?;
-        loop {
+        self.pass_line()?;
+        while self.value_goes_on()? {
             self.pass_line()?;
-            if !self.value_goes_on()? {
-                return self.taker.set_aside(b"", true);
-            }
         }
+        self.taker.set_aside(b"", true)?;
+        let next = self.window.bytes().iter().find(|&&byte| !is_space(byte));
+        if next.is_some_and(|&byte| self.trail.could_go_on_with(byte)) {
+            let why = format!("this may be part of the broken JSON of line {first_line}");
+            return Err(self.taker.give_up(Flaw::Other(why), Spot::Line(self.line)));
+        }
+        Ok(())
     }
 
     fn pass_line(&mut self) -> io::Result<()> {

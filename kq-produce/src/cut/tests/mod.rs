@@ -112,8 +112,9 @@ fn a_broken_value_takes_no_good_one_with_it_and_leaves_no_part_of_itself() {
         &JSON,
         99,
         &[
-            ("{\"a\":\n{\"b\":1}\n{\"c\":2}\n", &["1!{\"a\":\n", r#"{"b":1}"#, r#"{"c":2}"#]),
-            ("{\"a\":[\n1\n", &["1!{\"a\":[\n", "1"]),
+            ("{\"a\":[1],\n{\"b\":1}\n", &["1!{\"a\":[1],\n", r#"{"b":1}"#]),
+            ("{\"a\":\"[\\\":\n1\n", &["1!{\"a\":\"[\\\":\n", "1"]),
+            ("{\"a\":[1\n2\nnote:\n3", &["1!{\"a\":[1\n", "2", "3!note:\n", "3"]),
             ("{\"a\":\"x\r\n\r\n{\n{}\n{\"z", &["1!{\"a\":\"x\r\n", "3!{\n", "{}", "5!{\"z\n"]),
             ("  x\n  1\n", &["1!x\n", "1"]),
             (
@@ -124,6 +125,24 @@ fn a_broken_value_takes_no_good_one_with_it_and_leaves_no_part_of_itself() {
             ("{\n\"a\": x,\n\"b\": [\n2\n]\n}\n", &["1!!"]),
         ],
     );
+}
+
+#[test]
+fn a_line_that_could_continue_a_broken_value_is_no_record() {
+    for (first, rest) in [
+        (r#"{"a":["#, "1,\nx,\n3\n]}"),
+        (r#"{"a":["#, "1"),
+        (r#"{"a":"#, "{\"b\":1}\n{\"c\":2}"),
+        (r#"{"x":oops,"a":[ "#, "1\n]}"),
+        (r#"{"x:1,"a":["#, "1\n]}"),
+        (r#"{"a":[{"b":x},"#, "{\"b\":2}\n]}"),
+        (r#"{"a":[{"b":1,"#, "\"c\":x},\n{\"b\":2}\n]}"),
+    ] {
+        let expected = ["0", &format!("2!{first}\r\n"), "3!!"];
+        assert_eq!(outline(&JSON, format!("0\n{first}\r\n{rest}\n"), 99), expected);
+    }
+    let too_large = outline(&JSON, format!("{{\"a\":[\n{}1\n]}}", "1,\n".repeat(50)), 20);
+    assert!(matches!(&too_large[..], [_, end] if end.ends_with("!!")), "{too_large:?}");
 }
 
 #[test]

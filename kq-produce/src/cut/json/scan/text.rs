@@ -18,11 +18,12 @@ impl Scanner<'_> {
         self.text.first().or(bytes.first()).copied().unwrap_or_default()
     }
 
-    /// How much of the limit has been used. An envelope's escapes are no part of its record.
+    /// How much of the limit has been used. An envelope's escapes are no part of its record, but
+    /// take memory: the six bytes of `\u0000` count as the one and a half that a record's byte may.
     #[inline]
     pub fn size(&self) -> usize {
-        let escaped = if self.shape == Shape::Envelope { self.escaped } else { 0 };
-        self.text.len() + self.at + self.checked - self.copied - escaped
+        let size = self.text.len() + self.at + self.checked - self.copied;
+        if self.shape == Shape::Envelope { (size - self.escaped).max(size / 4) } else { size }
     }
 
     /// Lets go of the bytes before the next token if they hold white space, and says how many.
