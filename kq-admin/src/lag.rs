@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kq_core::cli::Failure;
-use kq_core::{GroupName, Scope, Store, TopicName};
+use kq_core::{Error, ErrorKind, GroupName, Scope, Store, TopicName};
 use serde::Serialize;
 
 use crate::faults;
@@ -30,7 +30,7 @@ impl Lag {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
         let mut scope = Scope::default();
         (scope.group, scope.topic) = (self.group, self.topic);
-        let survey = store.survey(&scope)?;
+        let survey = store.survey(&scope).map_err(|error| with_advice(error, &scope, store))?;
         let mut rows = Vec::new();
         for group in &survey.groups {
             rows.extend(group.partitions.iter().map(|partition| LagRow {
@@ -46,6 +46,16 @@ impl Lag {
         }
         self.listing.print(&rows)?;
         faults::report(&survey.faults)
+    }
+}
+
+/// A group that is not there may be a topic without its `-t`.
+fn with_advice(error: Error, scope: &Scope, store: &Store) -> Failure {
+    let lacks_group = error.kind() == ErrorKind::NotFound && scope.topic.is_none();
+    let name = scope.group.as_ref().and_then(|group| group.as_str().parse().ok());
+    match name.filter(|name| lacks_group && store.topic(name).is_ok()) {
+        Some(topic) => Failure::from(error).and(format!("for the topic, use -t {topic}")),
+        None => error.into(),
     }
 }
 

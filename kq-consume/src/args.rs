@@ -7,10 +7,10 @@ use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Common, Tool};
 use kq_core::{GroupName, Offset, PartitionId, Start, TopicName};
 
-use crate::handler;
 use crate::output::Format;
+use crate::{guidance, handler};
 
-const EXAMPLES: &str = r"Examples:
+const EXAMPLES: &str = r#"Examples:
   # Look at a topic, and move nothing
   kq-consume orders
 
@@ -26,11 +26,14 @@ const EXAMPLES: &str = r"Examples:
   # Each order once, eight at a time, each customer's in turn
   kq-consume orders -g billing -j 8 --retries 3 --dead-letter failed -- ./charge.sh
 
+  # The value in a shell script: as an argument, never within the script's text
+  kq-consume orders -g mail -- sh -c 'echo "$1" | mail sales' sh {}
+
   # The whole backlog through one command, committed if that succeeds
   kq-consume orders -g warehouse --batch all -- psql -c '\copy orders from stdin'
 
   # Where each record lies
-  kq-consume orders -f '%p:%o %k %s\n'";
+  kq-consume orders -f '%p:%o %k %s\n'"#;
 
 /// Print a topic's records in written order, or run a command for each
 ///
@@ -44,7 +47,7 @@ const EXAMPLES: &str = r"Examples:
 #[command(after_help = "--help lists every option, with examples.", after_long_help = EXAMPLES)]
 pub struct Args {
     /// The topics to read
-    #[arg(value_name = "TOPIC", required_unless_present = "generate")]
+    #[arg(value_name = "TOPIC", required_unless_present = "generate", value_parser = topic)]
     pub topics: Vec<TopicName>,
 
     /// Join this group, and start where it left off
@@ -159,6 +162,13 @@ impl Tool for Args {
     fn common(&self) -> &Common {
         &self.common
     }
+}
+
+fn topic(text: &str) -> Result<TopicName, String> {
+    text.parse().map_err(|error: kq_core::Error| match guidance::is_command(text) {
+        true => format!("{error}; {}", guidance::NEEDS_DASHES),
+        false => error.to_string(),
+    })
 }
 
 fn start(text: &str) -> Result<Start, &'static str> {

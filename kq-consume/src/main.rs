@@ -3,6 +3,7 @@
 
 mod alarm;
 mod args;
+mod guidance;
 mod handler;
 mod output;
 mod plan;

@@ -1,5 +1,6 @@
 //! What the flags mean, checked as far as can be without the store.
 
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use kq_core::cli::Failure;
@@ -14,6 +15,8 @@ pub struct Plan {
     pub options: ConsumerOptions,
     pub topics: Vec<TopicName>,
     pub group: Option<GroupName>,
+    /// `-o`, if it was given.
+    pub offset: Option<Start>,
     pub follows: bool,
     pub idle_timeout: Option<Duration>,
     pub count: Option<u64>,
@@ -23,7 +26,8 @@ pub struct Plan {
     /// How many members the run is.
     pub threads: usize,
     pub handler: Option<Handler>,
-    pub is_quiet: bool,
+    /// Whether stderr is a terminal, and `-q` was not given.
+    pub is_watched: bool,
 }
 
 impl Plan {
@@ -70,12 +74,13 @@ impl Plan {
             options,
             topics: args.topics,
             group: args.group,
+            offset: args.offset,
             follows,
             idle_timeout: args.idle_timeout,
             count: args.count,
             reads_all,
             format,
-            is_quiet: args.common.quiet,
+            is_watched: !args.common.quiet && io::stderr().is_terminal(),
         })
     }
 

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
-use kq_core::cli::{Failure, Outcome, Progress, Stop, Unit, say};
+use kq_core::cli::{Failure, Outcome, Progress, Stop, Unit, plural, say};
 use kq_core::{Consumer, Event};
 use rustix::event::epoll::EventFlags;
 
 use crate::alarm::{Alarm, NOBODY, cannot_wait};
+use crate::guidance;
 use crate::handler::Crew;
 use crate::output::{self, Stdout};
 use crate::plan::Plan;
@@ -28,16 +29,17 @@ pub struct Run<'a> {
 }
 
 pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
+    guidance::refuse_stray_command(plan)?;
+    if plan.is_watched {
+        guidance::introduce(plan);
+    }
     let prints_to_screen = plan.handler.is_none() && io::stdout().is_terminal();
+    let shows_progress = plan.is_watched && !prints_to_screen;
     let run = Run {
         plan,
         stop,
         stdout: Stdout::new(plan.group.is_some()).map_err(Failure::of_stdout)?,
-        progress: Progress::start(
-            !plan.is_quiet && !prints_to_screen,
-            Unit::Records,
-            plan.backlog(),
-        ),
+        progress: Progress::start(shows_progress, Unit::Records, plan.backlog()),
         quota: Quota::new(plan.count),
         began: Instant::now(),
         last_record: AtomicU64::new(0),
@@ -47,9 +49,14 @@ pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
         None => run.each_member(|consumer, alarm| output::print(&run, consumer, &alarm)),
         Some(handler) => {
             let crew = Crew::new(&run, handler);
-            run.each_member(|consumer, alarm| crew.work(consumer, alarm))
+            let work = || run.each_member(|consumer, alarm| crew.work(consumer, alarm));
+            if plan.is_watched { guidance::explaining_a_slow_stop(stop, work) } else { work() }
         }
     }?;
+    let count = run.progress.finish();
+    if let Some(group) = plan.group.as_ref().filter(|_| shows_progress) {
+        say(format!("committed {} for group '{group}'", plural(count, "record")));
+    }
     Ok(if plan.follows { Outcome::Complete } else { Outcome::Interruptible })
 }
 

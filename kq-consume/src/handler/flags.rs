@@ -15,9 +15,11 @@ pub struct Flags {
     /// Run this for each record; commit when it exits 0
     ///
     /// It needs -g. The record is on its stdin, as it would have been printed, and an argument that
-    /// is exactly {} becomes the value. No shell is involved. The environment has KQ_STORE, KQ_TOPIC,
-    /// KQ_PARTITION, KQ_OFFSET, KQ_TIMESTAMP, KQ_ATTEMPT and KQ_KEY. Exit 65 says that the record is
-    /// bad, so it is not retried. Exit 75 says that the world is, so it is never dead-lettered.
+    /// is exactly {} becomes the value. Braces within a longer argument stay as they are, and no
+    /// shell is involved: for one, write sh -c 'echo "$1"' sh {}. The environment has KQ_STORE,
+    /// KQ_TOPIC, KQ_PARTITION, KQ_OFFSET, KQ_TIMESTAMP, KQ_ATTEMPT and KQ_KEY. Exit 65 says that the
+    /// record is bad, so it is not retried. Exit 75 says that the world is, so it is never
+    /// dead-lettered.
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 
@@ -156,6 +158,12 @@ impl Handler {
 
     pub fn takes_value(&self) -> bool {
         self.command.iter().any(|arg| arg == PLACEHOLDER)
+    }
+
+    /// An argument that holds the placeholder among other text, where it is not replaced.
+    pub fn literal_braces(&self) -> Option<&OsString> {
+        let mut others = self.command.iter().filter(|&arg| arg != PLACEHOLDER);
+        others.find(|arg| arg.to_string_lossy().contains(PLACEHOLDER))
     }
 }
 

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 use std::io;
 use std::process::ExitCode;
 
-use clap::error::{ContextValue, ErrorKind};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::{Stop, Tool, escape, messages, say};
+use super::{Stop, Tool, escape, habits, messages, say};
 
 /// How a run that did not fail came to its end.
 pub enum Outcome {
@@ -71,7 +71,7 @@ pub fn main<T: Tool>(name: &'static str, run: fn(T, Stop) -> Result<Outcome, Fai
     messages::set_tool(name);
     let result = match T::try_parse() {
         Ok(args) => start(args, run),
-        Err(error) => explain(error).map(|()| 0),
+        Err(error) => explain(with_advice(error, &T::command())).map(|()| 0),
     };
     ExitCode::from(result.unwrap_or_else(|failure| {
         if !failure.message.is_empty() {
@@ -112,6 +112,23 @@ fn explain(error: clap::Error) -> Result<(), Failure> {
             Err(Failure::usage(clauses.join("; ")))
         }
     }
+}
+
+/// Replaces clap's tips for an unknown flag where they would mislead.
+fn with_advice(mut error: clap::Error, tool: &clap::Command) -> clap::Error {
+    let (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) =
+        (error.kind(), error.get(ContextKind::InvalidArg))
+    else {
+        return error;
+    };
+    if let Some(advice) = habits::advice(tool.get_name(), flag) {
+        error.remove(ContextKind::SuggestedArg);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![advice.into()]));
+    } else if tool.get_arguments().any(clap::Arg::is_last_set) {
+        // The tip is to put `--` before the flag, which would make it the command.
+        error.remove(ContextKind::Suggested);
+    }
+    error
 }
 
 /// clap would drop a terminal escape from what it quotes, and take a newline there for its own.

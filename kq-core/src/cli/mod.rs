@@ -2,6 +2,7 @@
 
 mod common;
 mod exit;
+mod habits;
 mod handlers;
 mod kafka_flags;
 mod messages;

@@ -1,5 +1,6 @@
 //! The progress bar, which appears once a run has lasted a second.
 
+use std::fmt;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -7,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 
 const DELAY: Duration = Duration::from_secs(1);
 const FRAME: Duration = Duration::from_millis(100);
@@ -64,6 +65,11 @@ impl Progress {
         self.done.fetch_add(amount as u64, Ordering::Relaxed);
     }
 
+    /// Takes the bar off the screen, and returns the work done.
+    pub fn finish(self) -> u64 {
+        self.done.load(Ordering::Relaxed)
+    }
+
     /// Runs `print` with the bar out of the way.
     pub fn aside<T>(print: impl FnOnce() -> T) -> T {
         match BAR.get().filter(|bar| !bar.is_finished()) {
@@ -84,13 +90,19 @@ impl Drop for Progress {
 
 fn bar(unit: Unit, total: Option<u64>) -> ProgressBar {
     let template = match (unit, total) {
-        (Unit::Bytes, Some(_)) => {
-            "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left"
-        }
+        (Unit::Bytes, Some(_)) => "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}{left}",
         (Unit::Bytes, None) => "{spinner} {bytes}, {bytes_per_sec}",
-        (Unit::Records, Some(_)) => "{wide_bar} {human_pos} of {human_len} records, {eta} left",
+        (Unit::Records, Some(_)) => "{wide_bar} {human_pos} of {human_len} records{left}",
         (Unit::Records, None) => "{spinner} {human_pos} records",
     };
     let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    bar.with_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()))
+    let style = ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar());
+    bar.with_style(style.with_key("left", time_left))
+}
+
+/// The estimate is zero until there is a pace to go by.
+fn time_left(state: &ProgressState, out: &mut dyn fmt::Write) {
+    if !state.eta().is_zero() {
+        let _ = write!(out, ", {:#} left", HumanDuration(state.eta()));
+    }
 }

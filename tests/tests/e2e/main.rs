@@ -14,6 +14,7 @@ mod fixtures;
 mod follow;
 mod formats;
 mod groups;
+mod guidance;
 mod handlers;
 mod help;
 mod kills;
