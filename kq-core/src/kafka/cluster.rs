@@ -18,6 +18,8 @@ use crate::{ConsumerOptions, Error, ErrorKind, ProducerOptions, Result, TopicNam
 /// transaction.
 const PATIENCE: Duration = Duration::from_secs(90);
 
+const GO_ON: &str = "keep working";
+
 pub(super) type Admin = Link<BaseProducer<Quiet>>;
 
 /// It connects when it is first asked something.
@@ -46,7 +48,12 @@ impl Cluster {
 
     /// Fails if no broker can be reached any more.
     pub(super) fn probe(&self) -> Result<()> {
-        self.admin()?.probe().map_err(|refusal| self.error("go on", &refusal))
+        self.admin()?.probe().map_err(|refusal| self.error(GO_ON, &refusal))
+    }
+
+    /// Fails at once if the cluster has just been found to be out of reach.
+    pub(super) fn check_no_outage(&self) -> Result<()> {
+        self.admin()?.check_no_outage().map_err(|refusal| self.error(GO_ON, &refusal))
     }
 
     /// A client that reads only what transactions have committed, and commits nothing by itself.
@@ -78,6 +85,7 @@ impl Cluster {
         deed: impl Display,
         mut request: impl FnMut(&Admin) -> Answer<T>,
     ) -> Result<T> {
+        self.check_no_outage()?;
         let (admin, began) = (self.admin()?, Instant::now());
         loop {
             match request(admin) {

@@ -10,11 +10,13 @@ use rdkafka::error::KafkaError;
 
 use crate::{Error, Result};
 
-/// Those that kq's promises rest on, or that its own flags decide.
-const RESERVED: [&str; 12] = [
+/// Those that kq's promises rest on, or that its own flags decide. `debug` is for a log that it does
+/// not show.
+const RESERVED: [&str; 13] = [
     "auto.commit.enable",
     "auto.offset.reset",
     "bootstrap.servers",
+    "debug",
     "delivery.report.only.error",
     "enable.auto.commit",
     "enable.auto.offset.store",
@@ -26,13 +28,16 @@ const RESERVED: [&str; 12] = [
     "transactional.id",
 ];
 
-/// Second names of settings that we give a default, which would otherwise race with the user's.
-const ALIASES: [(&str, &str); 5] = [
+/// Second names of settings. Were one set under both, either value might win.
+const ALIASES: [(&str, &str); 8] = [
     ("compression.codec", "compression.type"),
     ("delivery.timeout.ms", "message.timeout.ms"),
     ("max.in.flight.requests.per.connection", "max.in.flight"),
     ("max.partition.fetch.bytes", "fetch.message.max.bytes"),
+    ("message.send.max.retries", "retries"),
+    ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
+    ("sasl.mechanisms", "sasl.mechanism"),
 ];
 
 pub struct Config {
@@ -60,10 +65,19 @@ impl Config {
                 return Err(Error::invalid(format!(
                     "the Kafka setting '{name}' is kq's own to set"
                 )));
-            } else if (name, value.as_str()) == ("acks", "0") {
+            }
+            let native =
+                ClientConfig::new().set(name, &value).create_native_config().map_err(refused)?;
+            // We go by these, and librdkafka takes each in many spellings.
+            let value = match name {
+                "acks" | "enable.idempotence" | "group.protocol" => {
+                    native.get(name).map_err(refused)?
+                }
+                _ => value,
+            };
+            if (name, value.as_str()) == ("acks", "0") {
                 return Err(Error::invalid("with acks=0 kq could not say that a record is stored"));
             }
-            ClientConfig::new().set(name, &value).create_native_config().map_err(refused)?;
             config.user.insert(name.to_owned(), value);
         }
         Ok(config)
@@ -78,6 +92,10 @@ impl Config {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers).set("client.id", "kq");
         config.set("allow.auto.create.topics", "false").set("reconnect.backoff.max.ms", "1000");
+        // The OpenSSL that is built in does not know where this system keeps its authorities.
+        if ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().all(|name| std::env::var_os(name).is_none()) {
+            config.set("ssl.ca.location", "probe");
+        }
         config.extend(defaults.iter().map(|(name, value)| (name.to_string(), value.to_string())));
         config.extend(self.user.clone());
         config.set_log_level(RDKafkaLogLevel::Emerg);
@@ -118,9 +136,10 @@ mod tests {
             (error("ann:hunter2@host:9092", "acks", "all"), "and nothing else"),
             (error("host:9092", "sasl.pasword", "hunter2"), "no setting 'sasl.pasword'"),
             (error("host:9092", "security.protocol", "hunter2"), "'security.protocol' is refused"),
-            (error("host:9092", "debug", "broker,hunter2"), "'debug' is refused"),
+            (error("host:9092", "builtin.features", "ssl,hunter2"), "is refused"),
             (error("host:9092", "topic.auto.offset.reset", "hunter2"), "kq's own to set"),
             (error("host:9092", "request.required.acks", "0"), "acks=0"),
+            (error("host:9092", "acks", "00"), "acks=0"),
         ];
         for (error, expected) in errors {
             assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");

@@ -34,8 +34,9 @@ fn a_bad_setting_or_address_and_never_its_value() {
     for (flags, code, cause) in [
         ("-X sasl.pasword=hunter2", 2, "no setting 'sasl.pasword'"),
         ("-X linger.ms=hunter2", 2, "'linger.ms'"),
-        ("-X debug=broker,hunter2", 2, "'debug'"),
+        ("-X builtin.features=ssl,hunter2", 2, "'builtin.features'"),
         ("-X group.id=hunter2", 2, "'group.id' is kq's own"),
+        ("-X acks=00", 2, "acks=0"),
         ("-X hunter2", 2, "NAME=VALUE"),
         ("--kafka-config bad.conf", 1, "bad.conf, line 2"),
         (&with_login, 2, "HOST:PORT"),

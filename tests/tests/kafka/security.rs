@@ -14,6 +14,11 @@ fn a_login_works_and_a_wrong_one_or_a_dead_broker_is_named_without_the_password(
     secure("seq 3 | kq-produce t --partitions 1; kq-consume t -g g -- cat").prints(seq(1..=3));
     secure("kq-consume t --kafka-config cluster/scram-sha-512.conf").prints(seq(1..=3));
     secure("kq-consume t --kafka-config cluster/plain.conf").prints(seq(1..=3));
+    secure(
+        "sed -i.old /ssl.ca/d cluster/plain.conf; kq-consume t --kafka-config cluster/plain.conf",
+    )
+    .env("SSL_CERT_FILE", "cluster/ca.pem")
+    .prints(seq(1..=3));
 
     let all_fail = |flags: &str, cause: &str| {
         let tools = ["kq-produce t -m x", "kq-consume t -g g", "kq-admin lag"];

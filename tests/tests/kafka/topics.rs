@@ -1,4 +1,4 @@
-//! The upkeep of a topic, in Kafka's terms.
+//! Settings and upkeep, in Kafka's terms.
 
 use kq_tests::Kq;
 
@@ -39,4 +39,13 @@ fn a_topic_and_its_group_move_from_a_folder() {
     let all = r"kq-consume t -f '%p %o %T %k %s %h\n'";
     kq.sh(all).prints_merged(kq.sh(format!("{all} --store old")).ok());
     kq.sh("kq-produce t -m new; kq-consume t -g g").prints("new\n");
+}
+
+#[test]
+fn each_way_to_be_acknowledged_stores_the_record() {
+    let kq = Kq::new();
+    kq.sh("for setting in acks=all acks=1 enable.idempotence=0 enable.idempotence=False; do
+               kq-produce t --partitions 1 -m x -X $setting
+           done; kq-consume t")
+        .prints("x\n".repeat(4));
 }

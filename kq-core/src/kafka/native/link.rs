@@ -1,5 +1,6 @@
 //! One of rdkafka's clients, with the queue on which its errors and other events come.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -10,7 +11,7 @@ use super::{Answer, Code, Event, Kind, Queue, Refusal, c, check, rd};
 use crate::TopicPartition;
 
 /// How long brokers may all be out of reach.
-const PATIENCE: Duration = Duration::from_secs(6);
+const PATIENCE: Duration = Duration::from_secs(5);
 /// An answer that takes longer than this raises the question.
 pub const SUSPICION: Duration = Duration::from_secs(2);
 
@@ -29,6 +30,8 @@ pub struct Link<C> {
     /// Dropped before the client.
     pub events: Queue,
     pub client: C,
+    /// When a probe last failed, and why.
+    outage: Mutex<Option<(Instant, Refusal)>>,
 }
 
 impl Link<BaseProducer<Quiet>> {
@@ -36,7 +39,7 @@ impl Link<BaseProducer<Quiet>> {
         // SAFETY: the client is alive, and always has this queue.
         let events =
             unsafe { Queue::own(rd::rd_kafka_queue_get_main(client.client().native_ptr())) };
-        Self { events, client }
+        Self { events, client, outage: Mutex::default() }
     }
 
     pub(super) fn raw(&self) -> *mut rd::rd_kafka_t {
@@ -46,6 +49,22 @@ impl Link<BaseProducer<Quiet>> {
     /// Fails unless a broker answers, with the reason that librdkafka last gave. Only for a link on
     /// whose queue nothing else is expected.
     pub fn probe(&self) -> Answer<()> {
+        self.check_no_outage()?;
+        self.reach_a_broker().inspect_err(|refusal| {
+            *self.outage.lock().unwrap_or_else(PoisonError::into_inner) =
+                Some((Instant::now(), refusal.clone()));
+        })
+    }
+
+    /// Fails if a probe just has, so that the steps of winding up do not each wait as long again.
+    pub fn check_no_outage(&self) -> Answer<()> {
+        match &*self.outage.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some((when, refusal)) if when.elapsed() < PATIENCE => Err(refusal.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn reach_a_broker(&self) -> Answer<()> {
         let (began, mut time, mut reason) = (Instant::now(), Duration::from_millis(250), None);
         while let Some(left) = PATIENCE.checked_sub(began.elapsed()) {
             // Any name will do, and all topics might be megabytes.
@@ -91,7 +110,7 @@ impl Link<BaseConsumer<Quiet>> {
             let queue = rd::rd_kafka_queue_get_consumer(client.client().native_ptr());
             (!queue.is_null()).then(|| Queue::own(queue))?
         };
-        Some(Self { events, client })
+        Some(Self { events, client, outage: Mutex::default() })
     }
 
     pub fn new_queue(&self) -> Queue {

@@ -46,6 +46,7 @@ impl Sender {
         transaction: Option<Duration>,
         wants_receipts: bool,
     ) -> Result<Self> {
+        cluster.check_no_outage()?;
         let largest = (settings.max_record_size + BATCH_OVERHEAD).min(1_000_000_000);
         let (limit, batch, queue) =
             (largest.max(1000), largest.min(1_000_000), (32 << 10) + (largest >> 10));
@@ -58,7 +59,7 @@ impl Sender {
             ("compression.type", &settings.compression),
         ];
         // A retry must neither repeat a record nor overtake one, and a refused one must end the run.
-        let can_be_idempotent = matches!(cluster.config.get("acks"), None | Some("all" | "-1"))
+        let can_be_idempotent = matches!(cluster.config.get("acks"), None | Some("-1"))
             && cluster.config.get("enable.idempotence") != Some("false");
         if transaction.is_some() {
             defaults.push(("transactional.id", &id));
@@ -88,8 +89,10 @@ impl Sender {
         // librdkafka asks for its producer id when metadata comes while it is connected to a broker of
         // the cluster, or else after half a second. The first answer is what it finds such a broker by.
         for _ in 0..2 {
-            let _ =
-                sender.outbox.link.client.client().fetch_metadata(Some(topic.as_str()), SUSPICION);
+            let client = sender.outbox.link.client.client();
+            if client.fetch_metadata(Some(topic.as_str()), SUSPICION).is_err() {
+                cluster.probe()?;
+            }
         }
         if transaction.is_some() {
             sender.insist(|time| sender.outbox.link.client.init_transactions(time))?;
@@ -208,6 +211,6 @@ impl Sender {
         link.client.purge(PurgeConfig::default().queue().inflight());
         // It would wait for these to be taken off the queue.
         while link.events.poll(Duration::from_millis(50)).is_some() {}
-        link.client.abort_transaction(SUSPICION).is_ok()
+        self.cluster.check_no_outage().is_ok() && link.client.abort_transaction(SUSPICION).is_ok()
     }
 }
