@@ -134,7 +134,7 @@ impl Store {
     }
 
     /// Moves a group's commits in one topic, each to the nearest offset that is in the log. What it
-    /// had finished out of turn in those partitions is forgotten.
+    /// had finished out of turn stays finished if the commit moves forward, and only then.
     ///
     /// Fails with [`ErrorKind::Busy`] while the group has members, as the next two do.
     pub fn reset_group(
@@ -144,7 +144,10 @@ impl Store {
         to: &BTreeMap<PartitionId, Offset>,
     ) -> Result<()> {
         let reset = |partition, held: Range<Offset>, commit: &mut Commit| {
-            *commit = Commit::at(to[&partition].clamp(held.start, held.end));
+            match to[&partition].clamp(held.start, held.end) {
+                later if later > commit.next() => commit.advance(later),
+                earlier => *commit = Commit::at(earlier),
+            }
             Ok(())
         };
         let partitions = Vec::from_iter(to.keys().copied());

@@ -15,7 +15,7 @@ pub struct Alter {
     name: TopicName,
 
     /// Grow to this many; most keys then move
-    #[arg(long, value_name = "N", value_parser = parse::partitions)]
+    #[arg(long, value_name = "N", value_parser = parse::partitions, conflicts_with = "compact")]
     partitions: Option<u32>,
 
     #[command(flatten)]

@@ -38,6 +38,7 @@ impl<'a> Work<'a> {
     }
 
     pub fn verify(&self, topic: &TopicName) -> Result<Vec<Damage>> {
+        self.folder.root()?.check_finished()?;
         upkeep::verify::verify(&self.folder.open_topic(topic)?, &|bytes| self.meter(bytes))
     }
 

@@ -122,7 +122,10 @@ impl Folder {
     }
 
     pub fn writer(&self, topic: &TopicName, options: &ProducerOptions) -> Result<Writer> {
-        Writer::new(self.open_topic(topic)?, options, upkeep::after_new_segment)
+        let topic = self.open_topic(topic)?;
+        topic.root.check_finished()?;
+        group::check_restored(&topic)?;
+        Writer::new(topic, options, upkeep::after_new_segment)
     }
 
     pub fn session(&self, options: ConsumerOptions) -> Result<Session> {

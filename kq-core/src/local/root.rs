@@ -9,6 +9,7 @@ use super::sys::{Dir, Open};
 use crate::{Error, ErrorKind, Result, name};
 
 const STORE_FILE: &str = "store.toml";
+const UNFINISHED: &str = "backup.unfinished";
 
 /// File systems on which locks and maps are not coherent between machines, by `statfs` magic.
 const NETWORK_FILE_SYSTEMS: [(u32, &str); 8] = [
@@ -79,6 +80,28 @@ impl Root {
 
     pub fn dir(&self) -> &Dir {
         &self.0
+    }
+
+    /// Notes, through a power cut, whether this is a backup that is a mix of two instants.
+    #[cfg(feature = "cli")]
+    pub fn mark_unfinished(&self, is_unfinished: bool) -> Result<()> {
+        match is_unfinished {
+            true => self.0.publish(UNFINISHED, |draft| self.0.create(draft).map(drop)).map(drop),
+            false => self.0.remove(UNFINISHED),
+        }?;
+        self.0.sync()
+    }
+
+    pub fn check_finished(&self) -> Result<()> {
+        if self.0.size_and_inode(UNFINISHED)?.is_none() {
+            return Ok(());
+        }
+        let path = self.0.path().display();
+        let message = format!(
+            "{path} is a backup that was not finished, and may lack or repeat records; run the backup \
+             again or, to use it as it is, remove {path}/{UNFINISHED}"
+        );
+        Err(Error::new(ErrorKind::Damaged, message))
     }
 
     fn has_store_file(&self) -> Result<bool> {

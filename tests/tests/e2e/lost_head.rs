@@ -32,3 +32,18 @@ fn damage_to_one_part_changes_nothing() {
         harmed(&format!("spoil {byte}")).sh("kq-consume t").prints(seq(1..=9));
     }
 }
+
+#[test]
+fn a_damaged_last_batch_is_named_when_the_head_is_made_anew() {
+    let kq = harmed(": >$head; head=$(ls ${head%head}2/*.log); spoil $(($(wc -c <$head) - 2))");
+    let said = kq.sh("kq-admin repair t --execute").ok();
+    assert!(said.contains("partition 2 offset 2") && said.contains("damaged/2-2-"), "{said}");
+    assert_eq!(kq.sh("kq-consume t").warns("missed 1 records").text(), seq(1..=8));
+}
+
+#[test]
+fn no_offset_that_a_group_has_committed_is_used_again() {
+    let kq = harmed("kq-consume t -g g; kq-admin topic trim t --consumed --execute; rm $head");
+    kq.sh("kq-admin repair t --execute").ok();
+    kq.sh("seq 11 13 | kq-produce t; kq-consume t -g g").prints(seq(11..=13));
+}

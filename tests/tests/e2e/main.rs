@@ -30,6 +30,7 @@ mod period;
 mod produce;
 mod rebalance;
 mod rejects;
+mod restoring;
 mod round_trip;
 mod segments;
 mod signals;

@@ -1,6 +1,7 @@
 //! The head: a topic's partitions, and where each starts and ends.
 
 use super::checkpoints::Checkpoints;
+use super::manifest::TopicId;
 use crate::offset::{MAX_PARTITIONS, Position, Sequence};
 use crate::wire::Reader;
 use crate::{Offset, PartitionId, PartitionInfo};
@@ -8,6 +9,8 @@ use crate::{Offset, PartitionId, PartitionInfo};
 /// All that is true of a topic's log. Bytes past the ends given here never happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
+    /// As in `topic.toml`, where an edit might change it.
+    pub id: TopicId,
     /// The sequence number of the next record.
     pub sequence: Sequence,
     /// The time of the last append. The next one's is no earlier, whatever the clock does.
@@ -38,8 +41,9 @@ pub struct Extent {
 }
 
 impl Head {
-    pub fn new(partitions: usize) -> Self {
+    pub fn new(id: TopicId, partitions: usize) -> Self {
         Self {
+            id,
             sequence: Sequence(0),
             time: 0,
             cursor: PartitionId::at(0),
@@ -54,7 +58,8 @@ impl Head {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(32 + 56 * self.partitions.len());
+        let mut out = Vec::with_capacity(48 + 56 * self.partitions.len());
+        out.extend(self.id.0.to_le_bytes());
         out.extend(self.sequence.0.to_le_bytes());
         out.extend(self.time.to_le_bytes());
         out.extend(self.cursor.get().to_le_bytes());
@@ -73,7 +78,7 @@ impl Head {
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let mut bytes = Reader(bytes);
-        let (sequence, time) = (Sequence(bytes.u64()?), bytes.i64()?);
+        let (id, sequence, time) = (TopicId(bytes.u128()?), Sequence(bytes.u64()?), bytes.i64()?);
         let (cursor, count, is_copy) = (bytes.u32()?, bytes.u32()?, bytes.u32()? != 0);
         if cursor >= count || count > MAX_PARTITIONS {
             return None;
@@ -82,6 +87,7 @@ impl Head {
         let cursor = PartitionId::at(cursor as usize);
         let checkpoints = Checkpoints::decode(&mut bytes)?;
         bytes.0.is_empty().then_some(Self {
+            id,
             sequence,
             time,
             cursor,

@@ -19,11 +19,11 @@ mod transfer;
 
 pub use folder::Group;
 pub use member::Member;
-pub use readers::{consumed, forget_output, forget_topic};
+pub use readers::{check_restored, consumed, forget_output, forget_topic};
 pub use share::Share;
 pub use survey::survey;
 #[cfg(feature = "cli")]
 pub use {
     folder::{GROUPS, folder_name},
-    transfer::{overwrite, registers},
+    transfer::{furthest, overwrite, registers},
 };

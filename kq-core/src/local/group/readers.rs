@@ -1,12 +1,12 @@
 //! All groups, as a topic's upkeep needs them: how far they have come, and forgetting the topic.
 
-use super::Group;
+use super::{Group, commits};
 use crate::local::Root;
 use crate::local::format::head::Head;
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
 use crate::local::sys::Open;
-use crate::{ErrorKind, Offset, Result, TopicName};
+use crate::{ErrorKind, Offset, Result, TopicName, TopicPartition};
 
 /// For each partition, the offset below which every group that has joined the topic has handled
 /// all, unless there is no such group. A partition past the end of the list has had nothing handled.
@@ -38,6 +38,34 @@ pub fn consumed(topic: &Topic, must_last: bool) -> Result<Option<Vec<Offset>>> {
         };
     }
     Ok(consumed)
+}
+
+/// Fails if the topic has come from a backup, and a group is ahead of it. Once new records had those
+/// offsets, nothing would show that the group has never seen them.
+pub fn check_restored(topic: &Topic) -> Result<()> {
+    if !topic.newest_head()?.is_copy {
+        return Ok(());
+    }
+    for name in Group::each_name(&topic.root)?.into_iter().flatten() {
+        let group = Group::find(&topic.root, &name)?;
+        let Some(register) = group.and_then(|it| it.register(topic.id, Open::Read).ok()?) else {
+            continue;
+        };
+        let Ok(offsets) = commits::read(&topic.root, &register, Topic::newest_head) else {
+            continue;
+        };
+        // The head again, since another producer may have gone first, and the group after it.
+        for (partition, extent) in
+            topic.newest_head()?.each().filter(|_| offsets.topic == topic.name)
+        {
+            offsets.commit(partition).check(
+                &name,
+                &TopicPartition::new(&topic.name, partition),
+                extent.end,
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// Moves the commits in the head of a topic that is about to go into their groups' registers.

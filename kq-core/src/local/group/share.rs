@@ -17,7 +17,7 @@ use crate::local::register::Register;
 use crate::local::sys::process::Process;
 use crate::local::sys::{Dir, File, Lock, Open};
 use crate::offset::Sequence;
-use crate::{Offset, PartitionId, Result, TopicName};
+use crate::{Error, Offset, PartitionId, Result, TopicName};
 
 pub(super) const OFFSETS: &str = "offsets";
 pub(super) const SEATS: &str = "partitions.lock";
@@ -55,6 +55,13 @@ impl Share {
         let register = Register::open(&dir, OFFSETS, Open::Write)?;
         let mut edit = register.edit(lock)?;
         let mut offsets = register.decode(edit.newest(), Offsets::decode)?;
+        if offsets.topic != topic.name {
+            let (name, original, group) = (&topic.name, &offsets.topic, &group.name);
+            return Err(Error::invalid(format!(
+                "topic '{name}' is a copy of topic '{original}', and would move the commits that group \
+                 '{group}' has there; read it in another group, or in none"
+            )));
+        }
         register.reserve(Offsets::room_for(head.partitions.len()))?;
 
         let is_further = head.sequence > offsets.target;

@@ -1,13 +1,14 @@
-//! A group's registers, out of one store and into its backup.
+//! A group's registers, as a backup copies them and a repair consults them.
 
-use super::Group;
 use super::share::{self, OFFSETS};
+use super::{Group, commits};
 use crate::local::Root;
 use crate::local::format::manifest::TopicId;
 use crate::local::format::offsets::Offsets;
+use crate::local::log::Topic;
 use crate::local::register::Register;
 use crate::local::sys::Open;
-use crate::{GroupName, Result};
+use crate::{GroupName, Offset, Result};
 
 pub fn registers(root: &Root, name: &GroupName) -> Result<Vec<(TopicId, Offsets)>> {
     let (group, mut all) = (Group::open(root, name)?, Vec::new());
@@ -35,4 +36,22 @@ pub fn overwrite(root: &Root, name: &GroupName, all: &[(TopicId, Offsets)]) -> R
     let mut stale =
         group.topic_ids()?.into_iter().filter(|id| all.iter().all(|(kept, _)| kept != id));
     stale.try_for_each(|id| group.dir.take_away(&id.to_string())?.discard())
+}
+
+/// For each partition, the offset after the last that any group has handled.
+pub fn furthest(topic: &Topic) -> Result<Vec<Offset>> {
+    let mut furthest = Vec::new();
+    for group in Group::all(&topic.root)? {
+        // A group that is damaged too has nothing to tell.
+        let Ok(Some(register)) = group?.register(topic.id, Open::Read) else { continue };
+        let Ok(offsets) = commits::read(&topic.root, &register, Topic::newest_head) else {
+            continue;
+        };
+        furthest.resize(furthest.len().max(offsets.commits.len()), Offset(0));
+        furthest
+            .iter_mut()
+            .zip(&offsets.commits)
+            .for_each(|(most, commit)| *most = commit.reach().max(*most));
+    }
+    Ok(furthest)
 }

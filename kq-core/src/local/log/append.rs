@@ -58,7 +58,7 @@ impl<'t> Append<'t> {
         let lock = topic.lock()?;
         let register = topic.writable_head()?;
         let edit = register.edit(&lock)?;
-        let mut head = register.decode(edit.newest(), Head::decode)?;
+        let mut head = topic.head_in(edit.newest())?;
         (head.time, head.is_copy) = (head.time.max(units::now()), false);
         let mut append = Self {
             topic,

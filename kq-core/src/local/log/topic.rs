@@ -4,7 +4,7 @@ use crate::local::Root;
 use crate::local::format::batch::Seed;
 use crate::local::format::head::Head;
 use crate::local::format::manifest::{self, TopicFile, TopicId};
-use crate::local::format::register::Pair;
+use crate::local::format::register::{Pair, Part};
 use crate::local::register::Register;
 use crate::local::sys::{Dir, File, Lock, Open};
 use crate::{Error, ErrorKind, PartitionId, Result};
@@ -44,8 +44,8 @@ impl Topic {
         partitions: u32,
         settings: &TopicSettings,
     ) -> Result<bool> {
-        let head = Head::new(partitions as usize);
-        let is_new = Self::create_as(root, name, TopicId::random(), &head, settings)?;
+        let head = Head::new(TopicId::random(), partitions as usize);
+        let is_new = Self::create_as(root, name, &head, settings)?;
         root.take_on_ballast();
         Ok(is_new)
     }
@@ -53,7 +53,6 @@ impl Topic {
     pub fn create_as(
         root: &Root,
         name: &TopicName,
-        id: TopicId,
         head: &Head,
         settings: &TopicSettings,
     ) -> Result<bool> {
@@ -62,7 +61,7 @@ impl Topic {
             for name in [APPEND_LOCK, TURNSTILE, MAINTENANCE_LOCK, NAMES_LOCK] {
                 dir.create_lock(name)?;
             }
-            dir.create_synced(TOPIC_FILE, TopicFile::encode(id, settings).as_bytes())?;
+            dir.create_synced(TOPIC_FILE, TopicFile::encode(head.id, settings).as_bytes())?;
             Register::create(dir, HEAD, &head.encode())
         })?;
         topics.sync_upwards()?;
@@ -119,16 +118,29 @@ impl Topic {
         Err(root.lacks("topic", name.as_str(), Self::names(root)?.iter().map(TopicName::as_str)))
     }
 
+    /// Fails for a head of another id, under which every batch would look damaged.
+    pub(super) fn head_in(&self, part: &Part) -> Result<Head> {
+        let head = self.head.decode(part, Head::decode)?;
+        if head.id == self.id {
+            return Ok(head);
+        }
+        let (path, own) = (self.dir.path().join(TOPIC_FILE), head.id);
+        Err(Error::invalid(format!(
+            "{} has another topic's id; put back id = \"{own}\"",
+            path.display()
+        )))
+    }
+
     /// The newest head, which its writer may still be syncing. It is for reports, not for promises.
     pub fn newest_head(&self) -> Result<Head> {
-        self.head.decode(self.head.read()?.newest(), Head::decode)
+        self.head_in(self.head.read()?.newest())
     }
 
     /// The newest head, if no crash can take it back.
     pub fn confirmed_head(&self) -> Result<Option<Head>> {
         let parts = self.head.read()?;
         let newest = parts.is_newest_in(Pair::Copies).then(|| parts.newest());
-        newest.map(|part| self.head.decode(part, Head::decode)).transpose()
+        newest.map(|part| self.head_in(part)).transpose()
     }
 
     pub fn info(&self) -> Result<TopicInfo> {
@@ -143,7 +155,7 @@ impl Topic {
 
     /// The head, once no crash can take it back.
     pub fn settled_head(&self, lock: &Lock) -> Result<Head> {
-        self.head.decode(self.writable_head()?.edit(lock)?.newest(), Head::decode)
+        self.head_in(self.writable_head()?.edit(lock)?.newest())
     }
 
     /// Saves a change to the head that comes with no records.
@@ -158,7 +170,7 @@ impl Topic {
     ) -> Result<T> {
         let register = self.writable_head()?;
         let mut edit = register.edit(lock)?;
-        let mut head = register.decode(edit.newest(), Head::decode)?;
+        let mut head = self.head_in(edit.newest())?;
         let (result, head) = (change(&mut head)?, head.encode());
         if head != edit.newest().value {
             edit.save(&register, head)?;

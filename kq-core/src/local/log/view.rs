@@ -36,7 +36,7 @@ impl HeadView {
             Role::Onlooker => synced(topic, parts.newest())?,
             Role::Member => settled(topic, &topic.lock()?)?,
         };
-        let head = topic.head.decode(&part, Head::decode)?;
+        let head = topic.head_in(&part)?;
         Ok(Self { head, number: part.number, role, unconfirmed: None })
     }
 
@@ -66,7 +66,7 @@ impl HeadView {
 
     fn adopt(&mut self, topic: &Topic, part: &Part) -> Result<()> {
         if part.number > self.number {
-            (self.head, self.number) = (topic.head.decode(part, Head::decode)?, part.number);
+            (self.head, self.number) = (topic.head_in(part)?, part.number);
         }
         Ok(())
     }

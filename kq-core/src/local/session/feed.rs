@@ -14,6 +14,9 @@ pub struct Feed {
     pub share: Option<Share>,
     /// For an onlooker that reads every partition, how many it has seen.
     all_of: Option<usize>,
+    /// Where the partitions ended when the limit was set, and whether a gap has been passed since.
+    ends: Vec<Offset>,
+    has_passed_a_gap: bool,
 }
 
 impl Feed {
@@ -29,7 +32,8 @@ impl Feed {
             let first = first_offset(start, &reader.view.head.partitions[partition.index()]);
             reader.add(partition, Commit::at(first));
         }
-        Ok(Self { reader, share: None, all_of })
+        let ends = reader.view.head.partitions.iter().map(|extent| extent.end).collect();
+        Ok(Self { reader, share: None, all_of, ends, has_passed_a_gap: false })
     }
 
     pub fn join(&mut self, group: &Group, lock: &Lock, start: Start) -> Result<()> {
@@ -44,7 +48,9 @@ impl Feed {
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        self.reader.topic.check_present()?;
+        // The head first: if it is gone with its topic, that is the better thing to say.
+        let is_named = self.reader.topic.head.file().check_named();
+        self.reader.topic.check_present().and(is_named)?;
         self.reader.view.refresh(&self.reader.topic)
     }
 
@@ -53,12 +59,30 @@ impl Feed {
         let filled = self.reader.fill();
         for Passed { partition, offsets, missed } in self.reader.passed.drain(..) {
             self.share.iter_mut().for_each(|share| share.finish(partition, offsets.clone()));
+            self.has_passed_a_gap = true;
             if missed > 0 {
                 let partition = TopicPartition::new(&self.reader.topic.name, partition);
                 tell(Missed { partition, records: missed, next: offsets.end });
             }
         }
         filled
+    }
+
+    /// Has an onlooker read on if compaction may have taken a key's value for one that came after its
+    /// limit. It would else end with no value for that key. Says whether it does.
+    pub fn outrun_compaction(&mut self) -> Result<bool> {
+        if self.share.is_some() || !std::mem::take(&mut self.has_passed_a_gap) {
+            return Ok(false);
+        }
+        self.reader.view.refresh(&self.reader.topic)?;
+        let now = &self.reader.view.head.partitions;
+        if !now.iter().zip(&self.ends).any(|(extent, &end)| extent.base > end)
+            || !self.reader.topic.current_settings()?.compact
+        {
+            return Ok(false);
+        }
+        self.ends = now.iter().map(|extent| extent.end).collect();
+        Ok(self.reader.raise_limit(self.reader.view.head.sequence))
     }
 
     /// Reads on to the newest head, and says whether that is further.

@@ -26,6 +26,7 @@ impl Session {
             feeds.extend(topic.map(|topic| Feed::open(topic, &self.options, start)).transpose()?);
         }
         if let Some(name) = self.options.group.as_ref().filter(|_| !feeds.is_empty()) {
+            root.check_finished()?;
             root.even_if_full(|| {
                 let (group, lock) = Group::open_to_join(root, name)?;
                 let member = match &mut self.member {

@@ -118,8 +118,9 @@ impl Session {
                 self.current = (self.current + 1) % self.feeds.len();
             }
             let mut has_more = false;
-            for feed in self.feeds.iter_mut().filter(|_| self.options.follow) {
-                has_more |= feed.follow()?;
+            for feed in &mut self.feeds {
+                has_more |=
+                    if self.options.follow { feed.follow() } else { feed.outrun_compaction() }?;
             }
             if !has_more {
                 return Ok(false);

@@ -3,13 +3,13 @@
 use std::fs::{self, Metadata};
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub struct File {
@@ -28,6 +28,15 @@ impl File {
 
     pub(super) fn metadata(&self) -> Result<Metadata> {
         self.file.metadata().map_err(self.failed("examine"))
+    }
+
+    /// Fails if the file has been removed or replaced.
+    pub fn check_named(&self) -> Result<()> {
+        if self.metadata()?.nlink() > 0 {
+            return Ok(());
+        }
+        let message = format!("{} was removed or replaced; start again", self.path.display());
+        Err(Error::new(ErrorKind::NotFound, message))
     }
 
     pub fn size(&self) -> Result<u64> {

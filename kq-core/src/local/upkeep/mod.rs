@@ -19,6 +19,7 @@ mod retention;
 mod scan;
 mod settings;
 mod shelf;
+mod shorten;
 #[cfg(feature = "cli")]
 pub mod verify;
 

@@ -1,6 +1,6 @@
 //! Moving the partitions' starts, by the topic's retention or by hand, and removing what is before.
 
-use super::retention::{self, Candidate, Limits};
+use super::retention::{self, Candidate, Limits, TooLarge, Verdict};
 use super::{Upkeep, shelf};
 use crate::local::format::head::{Extent, Head};
 use crate::local::group;
@@ -38,7 +38,14 @@ impl Upkeep<'_> {
             size: settings.retention_size,
             consumed: consumed.as_ref().ok().and_then(|consumed| consumed.as_ref()?.as_deref()),
         };
-        self.cut(&self.retained_starts(&self.head()?, &limits, takes_active)?)?;
+        let (mut starts, too_large) = self.retained_starts(&self.head()?, &limits, takes_active)?;
+        self.cut(&starts)?;
+        if let Some((index, keep)) = too_large
+            && let Some(start) = self.shorten(PartitionId::at(index), starts[index], keep)?
+        {
+            starts[index] = start;
+            self.cut(&starts)?;
+        }
 
         if let Some(consumed) = limits.consumed.filter(|_| takes_active) {
             // On a busy topic it is never all handled. Sealed, it will be by the next time.
@@ -52,7 +59,7 @@ impl Upkeep<'_> {
         head: &Head,
         limits: &Limits<'_>,
         takes_active: bool,
-    ) -> Result<Vec<Offset>> {
+    ) -> Result<(Vec<Offset>, TooLarge)> {
         let (mut candidates, mut total) = (Vec::new(), 0);
         for (partition, extent) in head.each() {
             let segments = shelf::list(self.topic, partition, extent)?;
@@ -62,16 +69,19 @@ impl Upkeep<'_> {
             candidates
                 .push(may_go.map(|s| Candidate { end: s.end, size: s.size }).collect::<Vec<_>>());
         }
-        let counts = retention::doomed(&candidates, total, limits, |partition, candidate| {
-            let mut dates =
-                Dates::new(self.topic, PartitionId::at(partition), &head.partitions[partition]);
-            // Where its last batch is damaged, a later time is safe.
-            let mut offsets = [Offset(candidate.end.0 - 1), candidate.end].into_iter();
-            offsets.find_map(|offset| dates.of(offset).ok()?).unwrap_or(head.time)
-        });
-        let start =
-            |(all, count): (&Vec<Candidate>, usize)| all[..count].last().map(|last| last.end);
-        Ok(candidates.iter().zip(counts).map(|gone| start(gone).unwrap_or_default()).collect())
+        let Verdict { counts, too_large } =
+            retention::doomed(&candidates, total, limits, |partition, candidate| {
+                let mut dates =
+                    Dates::new(self.topic, PartitionId::at(partition), &head.partitions[partition]);
+                // Where its last batch is damaged, a later time is safe.
+                let mut offsets = [Offset(candidate.end.0 - 1), candidate.end].into_iter();
+                offsets.find_map(|offset| dates.of(offset).ok()?).unwrap_or(head.time)
+            });
+        let start = |index: usize| {
+            let last_gone = candidates[index][..counts[index]].last();
+            last_gone.map_or(head.partitions[index].start, |last| last.end)
+        };
+        Ok(((0..counts.len()).map(start).collect(), too_large))
     }
 
     /// Moves each partition's start up to its entry in `starts`, and then removes the segments that

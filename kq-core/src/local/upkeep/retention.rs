@@ -21,14 +21,24 @@ pub struct Limits<'a> {
     pub consumed: Option<&'a [Offset]>,
 }
 
-/// Returns how many of each partition's candidates go, which come oldest first. `total` is the size of
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    /// How many of each partition's candidates go.
+    pub counts: Vec<usize>,
+    pub too_large: TooLarge,
+}
+
+/// A partition whose next candidate is most of the topic, and how many of its bytes may stay.
+pub type TooLarge = Option<(usize, u64)>;
+
+/// Each partition's candidates come oldest first. `total` is the size of
 /// the whole topic. `last_append` costs a look at the disk, so it is asked only about those at the front.
 pub fn doomed(
     partitions: &[Vec<Candidate>],
     mut total: u64,
     limits: &Limits<'_>,
     mut last_append: impl FnMut(usize, &Candidate) -> i64,
-) -> Vec<usize> {
+) -> Verdict {
     let mut counts = vec![0; partitions.len()];
     for (partition, candidates) in partitions.iter().enumerate() {
         let consumed = limits.consumed.and_then(|all| all.get(partition));
@@ -44,7 +54,9 @@ pub fn doomed(
         }
     }
 
-    let Some(limit) = limits.size.filter(|&limit| total > limit) else { return counts };
+    let Some(limit) = limits.size.filter(|&limit| total > limit) else {
+        return Verdict { counts, too_large: None };
+    };
     let mut front = |partition: usize, count: usize| {
         let candidate = partitions[partition].get(count)?;
         Some(Reverse((last_append(partition, candidate), count, partition, candidate.size)))
@@ -53,14 +65,14 @@ pub fn doomed(
         counts.iter().enumerate().filter_map(|(p, &n)| front(p, n)).collect();
     while let Some(Reverse((_, count, partition, size))) = fronts.pop().filter(|_| total > limit) {
         // A segment from before the limit was set, or of one atomic append, may be most of the topic.
-        if total.saturating_sub(size) < limit / 2 && total / 2 < limit {
-            break;
-        }
         total = total.saturating_sub(size);
+        if total < limit / 2 {
+            return Verdict { counts, too_large: Some((partition, limit - total)) };
+        }
         counts[partition] += 1;
         fronts.extend(front(partition, count + 1));
     }
-    counts
+    Verdict { counts, too_large: None }
 }
 
 #[cfg(test)]
@@ -68,7 +80,7 @@ mod tests {
     use super::*;
 
     /// Each segment is its last append's time, which is also its end, and its size.
-    fn count(partitions: &[&[(u64, u64)]], active: u64, limits: Limits<'_>) -> Vec<usize> {
+    fn count(partitions: &[&[(u64, u64)]], active: u64, limits: Limits<'_>) -> Verdict {
         let candidate = |&(end, size)| Candidate { end: Offset(end), size };
         let all: Vec<Vec<_>> =
             partitions.iter().map(|p| p.iter().map(candidate).collect()).collect();
@@ -92,15 +104,15 @@ mod tests {
             (Limits { consumed: Some(&consumed), size: Some(40), ..none() }, [2, 1]),
         ];
         for (row, (limits, expected)) in table.into_iter().enumerate() {
-            assert_eq!(count(TWO, 5, limits), expected, "{row}");
+            assert_eq!(count(TWO, 5, limits).counts, expected, "{row}");
         }
     }
 
     #[test]
-    fn a_huge_segment_stays_until_half_the_limit_would_remain_or_twice_is_reached() {
-        let limits = || Limits { size: Some(100), ..Limits::default() };
-        assert_eq!(count(&[&[(1, 120)]], 49, limits()), [0]);
-        assert_eq!(count(&[&[(1, 120)]], 50, limits()), [1]);
-        assert_eq!(count(&[&[(1, 199)]], 1, limits()), [1]);
+    fn a_huge_segment_goes_whole_only_if_half_the_limit_remains() {
+        let judge =
+            |active| count(&[&[(1, 500)]], active, Limits { size: Some(100), ..Limits::default() });
+        assert_eq!(judge(49), Verdict { counts: vec![0], too_large: Some((0, 51)) });
+        assert_eq!(judge(50), Verdict { counts: vec![1], too_large: None });
     }
 }

@@ -22,8 +22,26 @@ pub fn check_is_a_copy(held: &Topic, snapshot: &Snapshot) -> Result<()> {
         Some(source) if source.head.sequence < head.sequence => {
             Err(refusal(held, "is ahead of the store"))
         }
+        Some(source) if has_diverged(held, &head, source) => Err(refusal(
+            held,
+            "has records that the store lacks, as after a restore from an older backup",
+        )),
         _ => Ok(()),
     }
+}
+
+/// Whether the two have different appends at an offset. Compaction and repair change no batch's time or
+/// place in the order, though they may leave a hole in its stead.
+fn has_diverged(held: &Topic, head: &Head, source: &Source) -> bool {
+    head.each().filter(|(_, had)| had.end > had.start).any(|(partition, had)| {
+        let has = source.head.partitions.get(partition.index()).filter(|has| has.end >= had.end);
+        let Some(has) = has else { return true };
+        let last = |topic, extent| {
+            let (_, header) = Dates::new(topic, partition, extent).batch(Offset(had.end.0 - 1))?;
+            (header.count > 0).then_some((header.stripe, header.append_time))
+        };
+        last(held, had).zip(last(&source.topic, has)).is_some_and(|(old, new)| old != new)
+    })
 }
 
 fn refusal(held: &Topic, why: &str) -> Error {
@@ -34,8 +52,8 @@ fn refusal(held: &Topic, why: &str) -> Error {
 /// The topic's copy in the backup, which is made empty if there is none.
 pub fn target(backup: &Root, source: &Topic) -> Result<Topic> {
     if Topic::find(backup, &source.name)?.is_none() {
-        let head = Head { is_copy: true, ..Head::new(1) };
-        Topic::create_as(backup, &source.name, source.id, &head, &source.settings)?;
+        let head = Head { is_copy: true, ..Head::new(source.id, 1) };
+        Topic::create_as(backup, &source.name, &head, &source.settings)?;
     }
     Topic::open(backup, &source.name)
 }

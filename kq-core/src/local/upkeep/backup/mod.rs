@@ -2,7 +2,8 @@
 //!
 //! A `snapshot` fixes what is to be copied. The long part, in which each topic's `copy` gets its new
 //! bytes, changes nothing that the backup's own heads show. So one that is cut short there is still
-//! the last backup. Then files, heads and commits are put in place, in that order.
+//! the last backup. Then files, heads and commits are put in place, in that order, while a
+//! mark keeps the backup from being used.
 
 mod copy;
 mod snapshot;
@@ -31,10 +32,13 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
     let snapshot = Snapshot::take(root)?;
     held.iter().try_for_each(|topic| copy::check_is_a_copy(topic, &snapshot))?;
 
-    let mut removed = Vec::new();
-    for topic in held.iter().filter(|topic| snapshot.topic(topic.id).is_none()) {
-        removed.push(set_aside(&backup, TOPICS, topic.name.as_str())?);
+    let is_held = |id| held.iter().any(|topic| topic.id == id);
+    let gone: Vec<_> = held.iter().filter(|topic| snapshot.topic(topic.id).is_none()).collect();
+    if !gone.is_empty() || !snapshot.topics.iter().all(|source| is_held(source.topic.id)) {
+        backup.mark_unfinished(true)?;
     }
+    let removed =
+        gone.into_iter().map(|topic| set_topic_aside(&backup, topic)).collect::<Result<_>>()?;
     let targets = snapshot.topics.iter().map(|source| copy::target(&backup, &source.topic));
     let targets = targets.collect::<Result<Vec<_>>>()?;
     let tick = |bytes| {
@@ -44,19 +48,19 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
     };
     let copies =
         snapshot.topics.iter().zip(&targets).map(|(from, to)| Copy::prepare(from, to, &tick));
-    for copy in copies.collect::<Result<Vec<_>>>()? {
-        copy.install()?;
-    }
+    let copies = copies.collect::<Result<Vec<_>>>()?;
+    backup.mark_unfinished(true)?;
+    copies.into_iter().try_for_each(Copy::install)?;
 
     for name in Group::names(&backup)? {
         if snapshot.groups.iter().all(|(group, _)| *group != name) {
-            set_aside(&backup, GROUPS, &group::folder_name(&name))?;
+            set_aside(&backup, GROUPS, &group::folder_name(&name), &attic(&backup)?)?;
         }
     }
     for (name, offsets) in &snapshot.groups {
         group::overwrite(&backup, name, offsets)?;
     }
-    Ok(removed)
+    backup.mark_unfinished(false).map(|()| removed)
 }
 
 fn open(root: &Root, to: &Path) -> Result<Root> {
@@ -74,10 +78,30 @@ fn open(root: &Root, to: &Path) -> Result<Root> {
     Ok(backup)
 }
 
-/// A backup destroys no topic, since it may be wanted just because that was deleted.
-fn set_aside(backup: &Root, folder: &str, name: &str) -> Result<PathBuf> {
-    let removed = backup.dir().ensure_dir(REMOVED)?.ensure_dir(&units::now().to_string())?;
-    let (from, to) = (backup.dir().dir(folder)?, removed.ensure_dir(folder)?);
+/// A new store within the backup, for what the store no longer has.
+fn attic(backup: &Root) -> Result<Root> {
+    let (attics, now) = (backup.dir().ensure_dir(REMOVED)?, units::now());
+    let taken = attics.list()?.into_iter().flat_map(|name| name.parse::<i64>());
+    let time = taken.map(|time| time.saturating_add(1)).fold(now, i64::max);
+    Root::create(attics.create_dir(&time.to_string())?.path())
+}
+
+/// A backup destroys no topic, since it may be wanted just because that was deleted. Its groups'
+/// commits go with it.
+fn set_topic_aside(backup: &Root, topic: &Topic) -> Result<PathBuf> {
+    let attic = attic(backup)?;
+    for name in Group::names(backup)? {
+        let mut offsets = group::registers(backup, &name)?;
+        offsets.retain(|&(id, _)| id == topic.id);
+        if !offsets.is_empty() {
+            group::overwrite(&attic, &name, &offsets)?;
+        }
+    }
+    set_aside(backup, TOPICS, topic.name.as_str(), &attic)
+}
+
+fn set_aside(backup: &Root, folder: &str, name: &str, attic: &Root) -> Result<PathBuf> {
+    let (from, to) = (backup.dir().dir(folder)?, attic.dir().ensure_dir(folder)?);
     from.move_to(name, &to)?;
     to.sync_upwards()?;
     from.sync()?;

@@ -1,0 +1,40 @@
+//! Keeping only the end of a segment that is too large for retention to take whole.
+
+use super::Upkeep;
+use super::draft::Draft;
+use super::scan::Scan;
+use super::shelf;
+use crate::local::log::SegmentId;
+use crate::{Offset, PartitionId, Result};
+
+impl Upkeep<'_> {
+    /// Copies about the last `keep` bytes of the segment that holds `offset` into one of their own, and
+    /// returns where that starts, unless one batch is all there is to keep. Until the old file is removed
+    /// it is as after a merge that was cut short.
+    pub(super) fn shorten(
+        &self,
+        partition: PartitionId,
+        offset: Offset,
+        keep: u64,
+    ) -> Result<Option<Offset>> {
+        let head = self.roll(|other, extent| other == partition && extent.base <= offset)?;
+        let segments = shelf::list(self.topic, partition, &head.partitions[partition.index()])?;
+        let Some(segment) = segments.iter().find(|segment| offset < segment.end) else {
+            return Ok(None);
+        };
+        let (mut scan, mut left, mut tail) = (Scan::open(self.topic, segment)?, segment.size, None);
+        while let Some(sound) = scan.next_sound()? {
+            let (header, base) = (&sound.header, sound.header.base);
+            if tail.is_none()
+                && base > segment.id.base
+                && (left <= keep || header.offsets().end == segment.end)
+            {
+                tail = Some((base, Draft::create(self.topic, SegmentId { partition, base })?));
+            }
+            tail.iter_mut().try_for_each(|(_, draft)| draft.batch(header, &[&sound.stored]))?;
+            left = left.saturating_sub(header.size());
+            self.tick(header.size())?;
+        }
+        tail.map(|(base, draft)| draft.install().map(|()| base)).transpose()
+    }
+}
