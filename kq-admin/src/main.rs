@@ -8,6 +8,7 @@ mod group;
 mod lag;
 mod listing;
 mod metrics;
+mod remedy;
 mod top;
 mod topic;
 mod upkeep;

@@ -3,10 +3,15 @@
 use kq_core::cli::plural;
 
 use super::diagnosis::{self, Backlog, Cause, Group, Limits};
-use crate::listing;
+use crate::{listing, remedy};
 
-pub fn line(group: &Group<'_>, limits: &Limits, cause: &Cause<'_>) -> String {
-    format!("group '{}' {}: {}", group.name, symptoms(group, limits), remedy(group, cause))
+pub fn line(group: &Group<'_>, limits: &Limits, cause: &Cause<'_>, store_flag: &str) -> String {
+    format!(
+        "group '{}' {}: {}",
+        group.name,
+        symptoms(group, limits),
+        cure(group, cause, store_flag)
+    )
 }
 
 fn symptoms(group: &Group<'_>, limits: &Limits) -> String {
@@ -24,7 +29,7 @@ fn symptoms(group: &Group<'_>, limits: &Limits) -> String {
     symptoms.join(" and ")
 }
 
-fn remedy(group: &Group<'_>, cause: &Cause<'_>) -> String {
+fn cure(group: &Group<'_>, cause: &Cause<'_>, store_flag: &str) -> String {
     match *cause {
         Cause::FewMembers => "too few members; start more, or see why they left".into(),
         Cause::NoMember(None) => {
@@ -33,7 +38,11 @@ fn remedy(group: &Group<'_>, cause: &Cause<'_>) -> String {
         Cause::NoMember(Some(topic)) => {
             format!("no member reads topic '{topic}'; start a consumer that does")
         }
-        Cause::Stuck(record) => stuck(group.name, &record),
+        Cause::Stopped(pid) => format!(
+            "a member, process {pid}, is stopped, as by Ctrl-Z or SIGSTOP; to let it go on, run: \
+             kill -CONT {pid}"
+        ),
+        Cause::Stuck(record) => stuck(group.name, &record, store_flag),
         Cause::Hot(Backlog { topic, partition, lag, .. }) => format!(
             "one hot partition, {topic}:{partition}, has {lag} records waiting, and only one \
              member can read it; use -j to handle its keys in parallel, or choose a key that \
@@ -56,7 +65,7 @@ fn remedy(group: &Group<'_>, cause: &Cause<'_>) -> String {
     }
 }
 
-fn stuck(group: &str, record: &Backlog<'_>) -> String {
+fn stuck(group: &str, record: &Backlog<'_>, store_flag: &str) -> String {
     let Backlog { topic, partition, oldest, .. } = record;
     let evidence = match record.overtaken {
         0 => "has not moved (if handlers are just slow, use -j)".into(),
@@ -68,17 +77,9 @@ fn stuck(group: &str, record: &Backlog<'_>) -> String {
         }
         None => "mend its handler, or".into(),
     };
-    let (flags, word) = (
-        format!("-t {topic} -p {partition} --offset {oldest} --execute"),
-        shlex::try_quote(group).unwrap_or(group.into()),
-    );
-    let arguments = if group.starts_with('-') {
-        format!("{flags} -- {word}")
-    } else {
-        format!("{word} {flags}")
-    };
+    let flags = format!("{store_flag} -t {topic} -p {partition} --offset {oldest} --execute");
+    let skip = remedy::admin("group skip", group, &flags);
     format!(
-        "one stuck record, offset {oldest} of {topic}:{partition}, {evidence}; {first} run: \
-         kq-admin group skip {arguments}"
+        "one stuck record, offset {oldest} of {topic}:{partition}, {evidence}; {first} run: {skip}"
     )
 }

@@ -18,6 +18,8 @@ pub struct Limits {
 pub struct Group<'a> {
     pub name: &'a str,
     pub members: usize,
+    /// The processes of those members that are stopped, as by SIGSTOP.
+    pub stopped: BTreeSet<u32>,
     /// By topic.
     pub partitions: Vec<Backlog<'a>>,
 }
@@ -43,6 +45,8 @@ pub enum Cause<'a> {
     FewMembers,
     /// In the whole group, or for one of its topics.
     NoMember(Option<&'a str>),
+    /// A member's process.
+    Stopped(u32),
     Stuck(Backlog<'a>),
     Hot(Backlog<'a>),
     /// So many members hold nothing.
@@ -89,6 +93,9 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         (_, true) => causes.push(Cause::FewMembers),
         _ => {}
     }
+    // A stopped member may hold a lock that the others need, so no record or handler is to blame.
+    let is_running = group.stopped.is_empty();
+    causes.extend(group.stopped.iter().filter(|_| is_behind).copied().map(Cause::Stopped));
     let (mut can_be_shared, idle) = (false, idle_members(group));
     for partitions in topics_to_blame(group, limits) {
         let (topic, holders, known) = (partitions[0].topic, holders(partitions), causes.len());
@@ -102,9 +109,10 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
                 && towering(partitions, |it| it.end).is_none_or(|it| it.partition != hot.partition)
         };
         let hot = towering(partitions, |it| it.lag).filter(|hot| !is_only_stuck(hot));
-        causes.extend(stuck.into_iter().map(Cause::Stuck).chain(hot.map(Cause::Hot)));
+        causes.extend(stuck.into_iter().filter(|_| is_running).map(Cause::Stuck));
+        causes.extend(hot.map(Cause::Hot));
         can_be_shared |= holders > 0;
-        if causes.len() == known && holders > 0 && idle == 0 {
+        if is_running && causes.len() == known && holders > 0 && idle == 0 {
             causes.push(Cause::Slow { topic, partitions: partitions.len(), holders });
         }
     }

@@ -8,13 +8,13 @@ mod tests;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use kq_core::cli::{Failure, Stop, escape, parse};
+use kq_core::cli::{Failure, Stop, escape, parse, stopped_process};
 use kq_core::{Depth, GroupName, Scope, Store, Survey};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use self::diagnosis::{Backlog, Group, Limits};
-use crate::{faults, listing};
+use crate::{faults, listing, remedy};
 
 /// One look cannot tell a stuck record from a slow one, so a second follows this much later.
 const WATCH: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
@@ -65,10 +65,10 @@ impl Check {
             scope.depth = Depth::Groups;
             groups = self::groups(&survey, store.survey(&scope).ok().as_ref());
         }
-        let mut lines = self.store_trouble(store, &survey);
+        let (mut lines, flag) = (self.store_trouble(store, &survey), remedy::store_flag(store));
         for group in &groups {
             let causes = diagnosis::causes(group, &limits);
-            lines.extend(causes.iter().map(|cause| advice::line(group, &limits, cause)));
+            lines.extend(causes.iter().map(|cause| advice::line(group, &limits, cause, &flag)));
         }
 
         let text: String = lines.iter().map(|line| format!("{}\n", escape(line))).collect();
@@ -119,7 +119,8 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
             }
         };
         let partitions = info.partitions.iter().map(backlog).collect();
-        Group { name: info.name.as_str(), members: info.members.len(), partitions }
+        let stopped = info.members.iter().filter_map(stopped_process).collect();
+        Group { name: info.name.as_str(), members: info.members.len(), stopped, partitions }
     };
     survey.groups.iter().map(group).collect()
 }

@@ -22,13 +22,15 @@ fn group(members: usize, partitions: &'static str) -> Group<'static> {
             stood_still: text.ends_with('!'),
         }
     };
-    Group { name: "g", members, partitions: partitions.split(',').zip(0..).map(backlog).collect() }
+    let partitions = partitions.split(',').zip(0..).map(backlog).collect();
+    Group { name: "g", members, stopped: [].into(), partitions }
 }
 
 fn verdict(group: &Group<'_>, limits: &Limits) -> String {
     let brief = |cause: &Cause<'_>| match cause {
         Cause::FewMembers => "few".into(),
         Cause::NoMember(topic) => format!("none:{}", topic.unwrap_or("*")),
+        Cause::Stopped(pid) => format!("stopped:{pid}"),
         Cause::Stuck(it) => format!("stuck:{}@{}", it.partition, it.oldest),
         Cause::Hot(it) => format!("hot:{}", it.partition),
         Cause::Idle(count) => format!("idle:{count}"),
@@ -79,6 +81,20 @@ fn each_backlog_has_its_causes() {
 }
 
 #[test]
+fn no_record_is_blamed_while_a_member_is_stopped() {
+    for (partitions, expected) in [
+        ("t 0 9 9 1 a !, t 0 9 9 1 b !", ""),
+        ("t 3 9 6 70 a !, t 2 9 7 99 b !", "stopped:42"),
+        ("t 7 500 1 99 a !, t 0 0 0 0 b !", "stopped:42"),
+        ("t 0 500 500 99 a !, t 500 500 0 0 b !", "stopped:42"),
+        ("t 0 0 0 0 a !, t 100 900 800 9 b !", "stopped:42 hot:1"),
+    ] {
+        let group = Group { stopped: [42].into(), ..group(2, partitions) };
+        assert_eq!(verdict(&group, &LIMITS), expected, "{partitions}");
+    }
+}
+
+#[test]
 fn members_are_counted_whatever_the_backlog() {
     let limits = Limits { members: Some(2), ..Limits::default() };
     let verdicts = [0, 1, 2].map(|members| verdict(&group(members, "t 0 999 999 999 -"), &limits));
@@ -89,9 +105,9 @@ fn members_are_counted_whatever_the_backlog() {
 fn the_command_in_a_remedy_keeps_the_groups_name_one_word() {
     for (name, before, after) in [("it's $(x)", 1, 0), ("-g", 0, 2)] {
         let group = Group { name, ..group(0, "t 7 500 1 99 -") };
-        let line = advice::line(&group, &LIMITS, &Cause::Stuck(group.partitions[0]));
+        let line = advice::line(&group, &LIMITS, &Cause::Stuck(group.partitions[0]), "--store s");
         let words = shlex::split(line.split_once("kq-admin group skip ").unwrap().1).unwrap();
-        let flags = ["-t", "t", "-p", "0", "--offset", "7", "--execute"];
+        let flags = ["--store", "s", "-t", "t", "-p", "0", "--offset", "7", "--execute"];
         assert_eq!(words, [&[name][..before], &flags, &["--", name][..after]].concat());
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use kq_core::cli::{Failure, parse};
-use kq_core::{GroupName, Offset, PartitionId, PartitionInfo, Store, TopicName};
+use kq_core::{ErrorKind, GroupName, Offset, PartitionId, PartitionInfo, Store, TopicName};
 use serde::Serialize;
 
 use crate::execute::Execute;
 use crate::listing::{Listing, Row};
+use crate::remedy;
 
 /// Move a group's commits, to read again or to pass records
 ///
@@ -101,7 +102,12 @@ impl Reset {
         &self,
         store: &Store,
     ) -> Result<BTreeMap<TopicName, BTreeMap<PartitionId, Offset>>, Failure> {
-        let mut all = store.commits(&self.name)?;
+        let mut all = store.commits(&self.name).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                Failure::new(format!("{error}; to make it, {}", self.join(store)))
+            }
+            _ => error.into(),
+        })?;
         if let Some(topic) = &self.topic {
             store.topic(topic)?;
             all.retain(|place, _| place.topic == *topic);
@@ -110,7 +116,10 @@ impl Reset {
         let what =
             self.topic.as_ref().map_or("any topic".into(), |topic| format!("topic '{topic}'"));
         if all.is_empty() {
-            return Err(Failure::new(format!("group '{name}' has no commits in {what}")));
+            let join = self.join(store);
+            return Err(Failure::new(format!(
+                "group '{name}' has no commits in {what}; to join, {join}"
+            )));
         }
         if let Some(lacking) =
             self.partition.iter().find(|&&p| all.keys().all(|place| place.partition != p))
@@ -126,6 +135,14 @@ impl Reset {
             }
         }
         Ok(by_topic)
+    }
+
+    /// How the group gets commits without handling a record.
+    fn join(&self, store: &Store) -> String {
+        let (name, store) = (self.name.as_str(), remedy::store_flag(store));
+        let flag = if name.starts_with('-') { "--group=" } else { "-g " };
+        let topic = self.topic.as_ref().map_or("TOPIC", TopicName::as_str);
+        format!("run: kq-consume {topic} {flag}{} -n 0 {store}", remedy::word(name))
     }
 }
 

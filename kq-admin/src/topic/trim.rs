@@ -1,6 +1,6 @@
 //! `kq-admin topic trim`
 
-use kq_core::cli::{Failure, parse, upkeep};
+use kq_core::cli::{Failure, parse, say, upkeep};
 use kq_core::{Store, TopicName};
 use serde::Serialize;
 
@@ -38,7 +38,10 @@ impl Trim {
         let (name, partitions) = (&self.name, store.topic(&self.name)?.partitions);
         let starts = match self.before {
             Some(time) => store.offsets_at(name, time)?,
-            None => upkeep::consumed(store, name, self.execute.is_given)?.unwrap_or_default(),
+            None => upkeep::consumed(store, name, self.execute.is_given)?.unwrap_or_else(|| {
+                say(format!("no group has joined topic '{name}', so nothing counts as consumed"));
+                Vec::new()
+            }),
         };
         if self.execute.is_given {
             store.trim(name, &starts)?;

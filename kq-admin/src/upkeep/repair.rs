@@ -1,8 +1,9 @@
 //! `kq-admin repair`
 
-use kq_core::TopicName;
-use kq_core::cli::{Failure, Progress};
+use kq_core::cli::{Failure, Progress, say};
+use kq_core::{Depth, Scope, TopicName};
 
+use super::verify::{group_remedies, lack_of_settings};
 use super::{Job, describe};
 use crate::execute::{Execute, print};
 
@@ -23,6 +24,9 @@ pub struct Repair {
 impl Repair {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
         let (topic, work) = (&self.topic, job.work("repair", Some(&self.topic))?);
+        if let Some(lack) = lack_of_settings(job.store, topic) {
+            return Err(Failure::new(lack));
+        }
         let is_rebuilt = work.rebuild_head(topic, self.execute.is_given)?;
         if is_rebuilt {
             let deed = format!(
@@ -53,6 +57,12 @@ impl Repair {
                 print(format!("{verb} {}{}", describe(topic, damage), copy.unwrap_or_default()))
             })
         })?;
+        // Whoever came here for a damaged group is told where to go instead.
+        let mut scope = Scope::default();
+        (scope.topic, scope.depth) = (Some(topic.clone()), Depth::Groups);
+        if let Ok(survey) = job.store.survey(&scope) {
+            group_remedies(job.store, &survey.faults).iter().for_each(say);
+        }
         self.execute.conclude()
     }
 }

@@ -1,12 +1,13 @@
 //! `kq-admin verify`
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use kq_core::cli::Failure;
-use kq_core::{Depth, Scope, TopicName};
+use kq_core::cli::{Failure, location};
+use kq_core::{Depth, ErrorKind, Fault, GroupName, Scope, Store, TopicName};
 
 use super::{Job, describe};
-use crate::faults;
+use crate::{faults, remedy};
 
 /// Check every checksum and offset
 ///
@@ -21,10 +22,18 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
         let (work, mut scope) = (job.work("verify", self.topic.as_ref())?, Scope::default());
+        if let Some(lack) = self.topic.as_ref().and_then(|it| lack_of_settings(job.store, it)) {
+            return Err(Failure::new(lack));
+        }
         (scope.topic, scope.depth) = (self.topic, Depth::Groups);
         let survey = job.store.survey(&scope)?;
         let topics: Vec<_> = survey.topics.into_iter().map(|topic| topic.name).collect();
-        let mut complaints: Vec<_> = survey.faults.iter().map(faults::describe).collect();
+        let complain = |fault: &Fault| {
+            let lack = fault.topic.as_ref().and_then(|topic| lack_of_settings(job.store, topic));
+            lack.unwrap_or_else(|| faults::describe(fault))
+        };
+        let mut complaints: Vec<_> = survey.faults.iter().map(complain).collect();
+        complaints.extend(group_remedies(job.store, &survey.faults));
 
         let mut damaged = BTreeSet::new();
         for topic in topics.iter().take_while(|_| !job.stop.is_requested()) {
@@ -37,8 +46,39 @@ impl Verify {
             }
         }
         complaints.extend(damaged.into_iter().map(|topic| {
-            format!("topic '{topic}' is damaged; restore it from a backup, or see: kq-admin repair {topic}")
+            let repair = remedy::admin("repair", topic.as_str(), &remedy::store_flag(job.store));
+            format!("topic '{topic}' is damaged; restore it from a backup, or see: {repair}")
         }));
         job.conclude(complaints)
     }
+}
+
+/// What to do for a topic that has a folder and no `topic.toml`.
+pub(super) fn lack_of_settings(store: &Store, topic: &TopicName) -> Option<String> {
+    let folder = Path::new(&location(store)).join("topics").join(topic.as_str());
+    let file = folder.join("topic.toml");
+    (folder.is_dir() && file.try_exists().is_ok_and(|exists| !exists)).then(|| {
+        format!(
+            "{} is missing, and repair cannot make it; copy that one file back from a backup, \
+             however old, and no record is lost",
+            file.display()
+        )
+    })
+}
+
+/// What to do for each group whose own files are damaged.
+pub(super) fn group_remedies(store: &Store, faults: &[Fault]) -> Vec<String> {
+    // A group also fails for damage to the topic of its `--to`, and must not be deleted for that.
+    let groups = Path::new(&location(store)).join("groups/").display().to_string();
+    let own = faults.iter().filter(|Fault { error, .. }| {
+        error.kind() == ErrorKind::Damaged && error.to_string().starts_with(&groups)
+    });
+    let cure = |group: &GroupName| {
+        let delete = remedy::admin("group delete", group.as_str(), &remedy::store_flag(store));
+        format!(
+            "group '{group}' is damaged, and repair mends only topics; to start it anew, without \
+             its commits, see: {delete}"
+        )
+    };
+    own.filter_map(|fault| fault.group.as_ref()).map(cure).collect()
 }

@@ -59,7 +59,18 @@ fn a_record_that_others_have_passed_is_named_with_the_command_that_skips_it() {
     wait_for(1, || kq.lag("'my g'"));
     let [line] = findings(&kq, "--max-lag 0");
     assert!(line.contains("one stuck record, offset 2 of t:0, has been passed by 17"), "{line}");
-    assert!(line.ends_with("kq-admin group skip 'my g' -t t -p 0 --offset 2 --execute"), "{line}");
+    assert!(line.contains("run: kq-admin group skip 'my g' --store "), "{line}");
+    assert!(line.ends_with(" -t t -p 0 --offset 2 --execute"), "{line}");
+}
+
+#[test]
+fn a_record_whose_handler_hangs_has_not_moved() {
+    let kq = Kq::new();
+    kq.sh("seq 5 | kq-produce t --partitions 1; touch hold").ok();
+    let _member = kq.spawn("kq-consume t -g g -- sh -c 'while test -e hold; do sleep 0.1; done'");
+    wait_for(["t:0"], || kq.members("g"));
+    let [line] = findings(&kq, "--max-lag 0");
+    assert!(line.contains("one stuck record, offset 0 of t:0, has not moved"), "{line}");
 }
 
 #[test]
@@ -76,10 +87,14 @@ fn a_frozen_member_a_hot_partition_and_idle_members_each_get_a_line() {
     members[1].wait_until_asleep();
     members[1].signal(Signal::STOP);
     kq.sh("seq 50 | kq-produce t -p 1").ok();
-    let [stuck, hot, idle] = findings(&kq, "--max-lag 10");
-    assert!(stuck.contains("offset 0 of t:1, has not moved"), "{stuck}");
+    let [stopped, hot, idle] = findings(&kq, "--max-lag 10");
+    let pid = kq.column("group describe g", "pid")[1];
+    assert!(stopped.contains(&format!("process {pid}, is stopped")), "{stopped}");
+    assert!(stopped.ends_with(&format!("run: kill -CONT {pid}")), "{stopped}");
     assert!(hot.contains("one hot partition, t:1, has 50"), "{hot}");
     assert!(idle.contains("so 1 of 3 idle") && idle.ends_with("use -j"), "{idle}");
+    kq.sh(stopped.split_once("run: ").unwrap().1).ok();
+    wait_for(0, || kq.lag("g"));
 }
 
 #[test]

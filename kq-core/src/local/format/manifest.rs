@@ -118,12 +118,17 @@ impl GroupFile {
     }
 }
 
-/// Reads one of the three files. The error names the line.
+/// Reads one of the three files. The error names the line, and a key that is given twice.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     toml::from_slice(bytes).map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| bytes.get(..span.start)).unwrap_or_default();
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-        format!("line {line}: {}", error.message())
+        match (error.message(), error.span().and_then(|span| bytes.get(span))) {
+            (message @ "duplicate key", Some(key)) => {
+                format!("line {line}: {message} `{}`; keep one", String::from_utf8_lossy(key))
+            }
+            (message, _) => format!("line {line}: {message}"),
+        }
     })
 }
 
@@ -196,6 +201,8 @@ mod tests {
         assert!(error("segmnt-size = 1").starts_with("line 3: unknown field `segmnt-size`"));
         assert!(error("segment-size = 'big'").starts_with("line 3: expected a size"));
         assert!(error("max-record-size = '2G'").starts_with("line 3: a record's limit"));
+        let twice = error("compact = true\ncompact = false");
+        assert_eq!(twice, "line 4: duplicate key `compact`; keep one");
     }
 
     #[test]

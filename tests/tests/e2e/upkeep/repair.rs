@@ -56,6 +56,51 @@ fn a_sound_store_verifies_in_silence_and_needs_no_repair() {
     }
 }
 
+/// The command with which a failure of `command` ends.
+#[track_caller]
+fn offered(kq: &Kq, command: &str) -> String {
+    let run = kq.sh(command).run().exits(1);
+    run.stderr.rsplit_once("see: ").unwrap().1.trim_end().into()
+}
+
+#[test]
+fn the_repair_that_verify_offers_is_of_the_store_that_it_read() {
+    let (kq, segments) = store();
+    edit(&segments[0], |all| all[100] ^= 1);
+    kq.sh("cp -a store 'my copy'").ok();
+    kq.sh(offered(&kq, "kq-admin verify --store 'my copy'") + " --execute").ok();
+    kq.sh("kq-admin verify --store 'my copy'").prints("");
+    kq.sh("kq-admin verify").run().exits(1).says("offsets 0 to 99");
+}
+
+#[test]
+fn a_damaged_group_is_pointed_to_group_delete() {
+    let (kq, _) = store();
+    kq.sh("kq-consume t -g 'my g' -n 0; echo x >$(ls store/groups/*/*/offsets)").ok();
+    kq.sh("kq-admin repair t --execute").warns("kq-admin group delete 'my g' --store ");
+    kq.sh(offered(&kq, "kq-admin verify") + " --execute").ok();
+    kq.sh("kq-admin verify").prints("");
+}
+
+#[test]
+fn a_group_is_not_blamed_for_damage_to_its_output() {
+    let (kq, _) = store();
+    kq.sh("kq-consume t -g g -n 1 --to out -- cat; echo x >store/topics/out/head").ok();
+    let run = kq.sh("kq-admin verify").run().exits(1).says("group 'g': ").says("head is damaged");
+    assert!(!run.stderr.contains("group delete"), "{}", run.stderr);
+}
+
+#[test]
+fn a_missing_topic_file_is_cured_by_an_old_copy_of_it() {
+    let (kq, _) = store();
+    kq.sh("kq-admin backup saved; kq-produce t -m 2200; rm store/topics/t/topic.toml").ok();
+    for command in ["verify", "verify t", "repair t --execute"] {
+        kq.sh(format!("kq-admin {command}")).fails(1, "copy that one file back from a backup");
+    }
+    kq.sh("cp saved/topics/t/topic.toml store/topics/t; kq-admin verify; kq-consume t")
+        .prints(seq(1000..=2200));
+}
+
 #[test]
 fn overwritten_bytes_cost_the_batches_that_they_touch() {
     for (segment, bytes, named, batches) in [

@@ -57,6 +57,8 @@ fn a_reset_is_narrowed_by_topic_and_partition() {
         ("g --to-latest -t unread", 1, "no commits in topic 'unread'"),
         ("g --to-latest -t tt", 1, "the nearest is 't'"),
         ("gg --to-latest", 1, "the nearest is 'g'"),
+        ("new --to-latest", 1, "to make it, run: kq-consume TOPIC -g new -n 0 --store "),
+        ("g --to-latest -t unread", 1, "to join, run: kq-consume unread -g g -n 0 --store "),
         ("g", 2, "--to-earliest"),
         ("g --to-latest --shift-by 1", 2, "--shift-by"),
     ] {
@@ -115,7 +117,7 @@ fn a_deleted_group_starts_afresh_and_the_others_stay() {
 fn deleting_cures_a_group_whose_commits_are_destroyed() {
     let kq = topic("");
     kq.sh("seq 3 | kq-produce t; kq-consume t -g g; truncate -s 0 store/groups/*/*/offsets").ok();
-    kq.sh("kq-admin verify").fails(1, "offsets is damaged");
+    kq.sh("kq-admin verify").run().exits(1).says("offsets is damaged").says("group delete g ");
     kq.sh("kq-admin group delete g --execute; kq-admin verify; kq-consume t -g g")
         .prints(seq(1..=3));
 }

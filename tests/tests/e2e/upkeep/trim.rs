@@ -42,7 +42,8 @@ fn before_takes_exactly_what_was_appended_earlier() {
 fn consumed_goes_by_the_slowest_group_and_takes_nothing_while_there_is_none() {
     let kq = topic("--partitions 2");
     fill(&kq, 0, 1);
-    assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [0, 0]);
+    kq.sh("kq-admin topic trim t --consumed --execute").warns("no group has joined topic 't'");
+    assert_eq!(kq.column("topic describe t", "start"), [0, 0]);
     kq.sh("kq-consume t -g slow -n 7; kq-consume t -g fast").ok();
     assert!(preview(&kq, "topic trim t --consumed --json").contains(r#""old":0,"new":4"#));
     assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [4, 3]);

@@ -1,0 +1,23 @@
+//! Commands that a message offers, fit to be pasted into any shell.
+
+use std::borrow::Cow;
+
+use kq_core::Store;
+use kq_core::cli::location;
+
+pub fn word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or(text.into())
+}
+
+/// Every command names its store: whoever reads cron's mail may have another `$KQ_STORE`.
+pub fn store_flag(store: &Store) -> String {
+    format!("--store {}", word(&location(store).to_string_lossy()))
+}
+
+/// `kq-admin VERB NAME FLAGS`, or with the name last if it looks like a flag.
+pub fn admin(verb: &str, name: &str, flags: &str) -> String {
+    match name.starts_with('-') {
+        true => format!("kq-admin {verb} {flags} -- {}", word(name)),
+        false => format!("kq-admin {verb} {} {flags}", word(name)),
+    }
+}
