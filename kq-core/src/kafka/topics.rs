@@ -16,7 +16,6 @@ pub const END: i64 = -1;
 pub const START: i64 = -2;
 
 const INTERNAL: [&str; 3] = ["__consumer_offsets", "__share_group_state", "__transaction_state"];
-const METADATA_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub fn places(topic: &TopicName, count: usize) -> Vec<TopicPartition> {
     PartitionId::all(count).map(|partition| TopicPartition::new(topic, partition)).collect()
@@ -25,13 +24,14 @@ pub fn places(topic: &TopicName, count: usize) -> Vec<TopicPartition> {
 impl Cluster {
     /// The partition count of one topic, or of all.
     fn counts(&self, only: Option<&TopicName>) -> Result<BTreeMap<TopicName, usize>> {
+        // It starts short, to notice a dead cluster soon, and grows for a large one.
+        let mut time = Duration::from_millis(500);
         self.ask(
             only.map_or("list the topics".into(), |name| format!("find topic '{name}'")),
             |admin| {
-                let metadata = admin
-                    .client
-                    .client()
-                    .fetch_metadata(only.map(TopicName::as_str), METADATA_TIMEOUT)?;
+                time = (time * 2).min(Duration::from_secs(30));
+                let metadata =
+                    admin.client.client().fetch_metadata(only.map(TopicName::as_str), time)?;
                 let mut counts = BTreeMap::new();
                 for topic in metadata.topics() {
                     match topic.error().map(Code::from) {
