@@ -85,7 +85,8 @@ impl<'a> Member<'a> {
     /// Has the whole run stop.
     fn fail(&mut self, failure: Failure) {
         self.crew.run.stop.request();
-        match self.failure {
+        match &self.failure {
+            Some(first) if first.to_string() == failure.to_string() => {}
             Some(_) => say(failure),
             None => self.failure = Some(failure),
         }

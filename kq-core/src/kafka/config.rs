@@ -12,7 +12,8 @@ use crate::{Error, Result};
 
 /// Those that kq's promises rest on, or that its own flags decide. `debug` is for a log that it does
 /// not show.
-const RESERVED: [&str; 13] = [
+const RESERVED: [&str; 14] = [
+    "allow.auto.create.topics",
     "auto.commit.enable",
     "auto.offset.reset",
     "bootstrap.servers",

@@ -81,7 +81,6 @@ impl Session {
         let group = self.options.group.as_ref();
         let mut commits =
             group.map_or(Ok(Default::default()), |it| self.cluster.stable_commits(it, places))?;
-        let joined: Vec<_> = commits.keys().map(|place| place.topic.clone()).collect();
         let (extents, mut starts) = (self.cluster.extents(places)?, Vec::new());
         let dated = self
             .options
@@ -95,7 +94,7 @@ impl Session {
                 continue;
             };
             let start = match self.options.start {
-                _ if joined.contains(&place.topic) => Start::Beginning,
+                _ if self.joined.contains(&place.topic) => Start::Beginning,
                 start if place.partition.index() >= self.first_counts[source.0] => {
                     start.in_a_new_topic()
                 }
@@ -114,7 +113,7 @@ impl Session {
             self.steps.extend(miss(&mut lane, extent.start));
             if !lane.is_past_target() {
                 self.client.divert(place, &self.messages);
-                lane.fetched = lane.seen.min(extent.end);
+                (lane.fetched, lane.is_fetching) = (lane.seen.min(extent.end), true);
                 starts.push((place, lane.fetched.0 as i64));
             }
             self.lanes.insert(source, lane);

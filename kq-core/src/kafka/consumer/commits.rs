@@ -1,10 +1,14 @@
 //! A member's commits, alone or in one transaction with its results, and handing partitions over.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer;
 
 use super::Session;
+use super::held::Source;
+use super::lane::Lane;
 use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, Step, not_polled};
 use crate::kafka::producer::Writer;
 use crate::kafka::{commit, native};
@@ -54,15 +58,11 @@ impl Session {
         let Some(writer) = self.output.as_mut().filter(|writer| writer.is_holding()) else {
             return self.write_commits();
         };
-        let changed = self.lanes.values().filter(|lane| lane.has_changed);
-        let (list, are_whole) = commit::list(changed.map(|lane| (&lane.place, &lane.commit)));
-        let stored = match self.client.client.group_metadata().filter(|_| are_whole) {
-            Some(member) => writer.flush_with(Some((&list, &member)).filter(|_| list.count() > 0)),
-            None => Err(Error::new(
-                ErrorKind::TooLarge,
-                "more records were finished out of turn than a commit on Kafka can hold; run fewer at once",
-            )),
-        };
+        let stored = changes(&self.lanes, true).and_then(|list| {
+            let member =
+                self.client.client.group_metadata().ok_or_else(|| Error::invalid(NO_OUTPUT))?;
+            writer.flush_with(Some((&list, &member)).filter(|_| list.count() > 0))
+        });
         // The lanes stay changed. A transaction's commits show only a moment after it has ended, and
         // the plain one that follows at the latest on leaving shows at once.
         stored.inspect_err(|error| self.failure = Some(error.clone()))
@@ -70,8 +70,7 @@ impl Session {
 
     pub(super) fn write_commits(&mut self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        let changed = self.lanes.values().filter(|lane| lane.has_changed);
-        let (list, _) = commit::list(changed.map(|lane| (&lane.place, &lane.commit)));
+        let list = changes(&self.lanes, self.output.is_some())?;
         if let Some(group) = self.options.group.as_ref().filter(|_| list.count() > 0) {
             let written = self.cluster.ask(format_args!("commit for group '{group}'"), |admin| {
                 admin.wait(&self.client.commit(&list)?)?.entries()
@@ -105,7 +104,21 @@ impl Session {
             return Ok(());
         }
         let revoked: Vec<_> = self.lanes.extract_if(.., |_, lane| lane.is_revoked).collect();
-        let list = native::list(revoked.iter().map(|(_, lane)| (&lane.place, 0)));
+        let list = native::list(
+            revoked.iter().filter(|(_, lane)| lane.is_fetching).map(|(_, lane)| (&lane.place, 0)),
+        );
         self.client.give_up(&list).map_err(|refusal| self.error(&refusal))
+    }
+}
+
+/// A commit that is cut to fit repeats records, which is not allowed where they `have_results`.
+fn changes(lanes: &BTreeMap<Source, Lane>, have_results: bool) -> Result<TopicPartitionList> {
+    let changed = lanes.values().filter(|lane| lane.has_changed);
+    match commit::list(changed.map(|lane| (&lane.place, &lane.commit))) {
+        (_, false) if have_results => Err(Error::new(
+            ErrorKind::TooLarge,
+            "more records were finished out of turn than a commit on Kafka can hold; run fewer at once",
+        )),
+        (list, _) => Ok(list),
     }
 }

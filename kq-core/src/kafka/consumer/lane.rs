@@ -1,14 +1,9 @@
 //! One partition of a consumer: how far it has been fetched, handed out and committed.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use crate::commit::Commit;
 use crate::{Offset, TopicPartition};
-
-/// A partition ends early for a reader while a transaction is open. One that has been committed is
-/// closed within this time, and a longer one is not waited for.
-const SETTLING: Duration = Duration::from_secs(1);
 
 pub struct Lane {
     pub place: TopicPartition,
@@ -22,8 +17,10 @@ pub struct Lane {
     pub fetched: Offset,
     /// Where it ended when it was assigned, if nothing past that is wanted.
     pub target: Option<Offset>,
-    /// Since when there has been nothing more to fetch.
-    pub at_end: Option<Instant>,
+    /// Whether there is nothing more to fetch. Short of the target, an open transaction hides the rest.
+    pub is_at_end: bool,
+    /// A lane that starts at its target is never given to librdkafka.
+    pub is_fetching: bool,
     pub is_revoked: bool,
 }
 
@@ -38,7 +35,8 @@ impl Lane {
             handed,
             fetched: Offset(0),
             target,
-            at_end: None,
+            is_at_end: false,
+            is_fetching: false,
             is_revoked: false,
         }
     }
@@ -48,8 +46,7 @@ impl Lane {
     }
 
     pub fn is_caught_up(&self) -> bool {
-        let has_settled = |since: Instant| self.target.is_none() || since.elapsed() >= SETTLING;
-        self.is_past_target() || self.at_end.is_some_and(has_settled)
+        self.is_past_target() || (self.is_at_end && self.target.is_none())
     }
 
     pub fn finish(&mut self, offsets: Range<Offset>) {

@@ -9,6 +9,7 @@ mod client;
 mod commits;
 mod held;
 mod lane;
+mod wait;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
@@ -24,14 +25,15 @@ pub(super) use self::client::{Client, ONLOOKER};
 pub use self::held::Fetched;
 use self::held::{Held, Source};
 use self::lane::Lane;
+use self::wait::Wait;
 use super::Cluster;
 use super::native::{Code, Event, Kind, Message, Queue, Refusal};
 use super::producer::Writer;
 use super::topics::START;
 use crate::consumer::Step;
 use crate::{
-    Assignor, ConsumerOptions, Error, ErrorKind, Offset, PartitionId, Records, Result,
-    TopicPartition,
+    Assignor, ConsumerOptions, Error, ErrorKind, Offset, PartitionId, Records, Result, Start,
+    TopicName, TopicPartition,
 };
 
 /// librdkafka must be polled now and then, whatever comes.
@@ -52,6 +54,8 @@ pub struct Session {
     /// Each topic's partition count, now and at the start. It is 0 while the topic is missing.
     counts: Vec<usize>,
     first_counts: Vec<usize>,
+    /// The topics in which the group had a commit before. A partition without one is new to it.
+    joined: Vec<TopicName>,
     looked: Instant,
     lanes: BTreeMap<Source, Lane>,
     held: Held,
@@ -59,6 +63,7 @@ pub struct Session {
     output: Option<Writer>,
     /// Once a commit has failed, those in memory may be ahead of the truth.
     failure: Option<Error>,
+    wait: Option<Wait>,
     is_assigned: bool,
     is_revoking: bool,
     has_said_caught_up: bool,
@@ -96,6 +101,9 @@ impl Session {
             .into_iter()
             .for_each(|queue| queue.ring(Arc::clone(&bell)));
 
+        let commits = options.group.as_ref().filter(|_| options.start != Start::Beginning);
+        let commits = commits.map(|group| cluster.all_commits(group)).transpose()?;
+        let joined = commits.into_iter().flatten().map(|(place, _)| place.topic).collect();
         let mut session = Self {
             cluster: cluster.clone(),
             messages,
@@ -103,12 +111,14 @@ impl Session {
             bell,
             counts: vec![0; options.topics.len()],
             first_counts: Vec::new(),
+            joined,
             looked: Instant::now(),
             lanes: BTreeMap::new(),
             held: Held::default(),
             steps: VecDeque::new(),
             output: None,
             failure: None,
+            wait: None,
             is_assigned: options.group.is_none(),
             is_revoking: false,
             has_said_caught_up: false,
@@ -146,6 +156,11 @@ impl Session {
         let began = Instant::now();
         while !self.is_closed {
             self.gather(wants_records)?;
+            if wants_records && self.held.is_empty() && !self.is_caught_up() {
+                self.mind_the_wait()?;
+            } else {
+                self.wait = None;
+            }
             if let Some(step) = self.steps.pop_front() {
                 return Ok(step);
             } else if wants_records && !self.held.is_empty() {
@@ -236,7 +251,8 @@ impl Session {
                 }
                 Ok(())
             }
-            Code::AllBrokersDown => {
+            // A broker that dies in a handshake looks like a wrong password.
+            Code::AllBrokersDown | Code::Authentication => {
                 self.cluster.probe().inspect_err(|error| self.failure = Some(error.clone()))
             }
             Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::UnknownPartition => {
@@ -284,7 +300,7 @@ impl Session {
             );
             return Err(self.failure.insert(Error::new(ErrorKind::NotFound, message)).clone());
         }
-        lane.at_end = is_end.then(Instant::now);
+        (lane.is_at_end, self.wait) = (is_end, None);
         // A gap is compaction's or a transaction's, unless the start that came with the fetch is past it.
         if offset > lane.seen && self.client.last_known_start(&lane.place) > lane.seen.0 as i64 {
             let start = self.cluster.offsets(std::slice::from_ref(&lane.place), START)?[0];

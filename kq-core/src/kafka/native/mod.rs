@@ -60,6 +60,7 @@ impl Refusal {
                 | NotCoordinator
                 | NotController
                 | UnstableOffsetCommit
+                | RebalanceInProgress
                 | AllBrokersDown
         )
     }

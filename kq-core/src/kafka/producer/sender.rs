@@ -103,7 +103,7 @@ impl Sender {
     pub fn send(&mut self, record: &NewRecord<'_>, partition: PartitionId) -> Result<()> {
         let number = self.first + self.window.len() as u64;
         while let Err(refusal) = self.outbox.send(record, partition, number) {
-            if refusal.code != Code::QueueFull {
+            if refusal.code != Code::QueueFull || self.window.is_empty() {
                 // Those before it are still stored. If one of them has failed, that is the cause.
                 return self.drain().and(Err(self.error(&refusal)));
             }
@@ -194,9 +194,9 @@ impl Sender {
 
     pub fn add(&self, offsets: Option<Offsets<'_>>) -> Result<()> {
         let Some((offsets, member)) = offsets else { return Ok(()) };
-        self.insist(|time| {
-            self.outbox.link.client.send_offsets_to_transaction(offsets, member, time)
-        })
+        // Unlike the other steps, one that times out ends the transaction.
+        let time = self.transaction.unwrap_or(TIMEOUT);
+        self.insist(|_| self.outbox.link.client.send_offsets_to_transaction(offsets, member, time))
     }
 
     /// The error comes with whether the transaction may have been committed all the same.
