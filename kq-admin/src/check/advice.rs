@@ -68,6 +68,11 @@ fn cure(group: &Group<'_>, cause: &Cause<'_>, store_flag: &str) -> String {
 fn stuck(group: &str, record: &Backlog<'_>, store_flag: &str) -> String {
     let Backlog { topic, partition, oldest, .. } = record;
     let evidence = match record.overtaken {
+        0 if store_flag.contains("kafka://") => {
+            "has not moved (if its member was killed, wait until Kafka drops it; if handlers are \
+             just slow, use -j)"
+                .into()
+        }
         0 => "has not moved (if handlers are just slow, use -j)".into(),
         later => format!("has been passed by {}", plural(later, "later record")),
     };

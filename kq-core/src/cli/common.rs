@@ -49,11 +49,24 @@ impl Common {
                 None => expand_home("~/.local/share/kq".into())?,
             },
         };
+        if is_a_mistyped_cluster(&path) {
+            let mistake =
+                "a cluster is kafka://HOST:PORT; for a new folder of such a name, start it with ./";
+            return Err(Failure::usage(mistake));
+        }
         Store::open_with(&path, self.kafka.settings(&path)?).map_err(|error| match error.kind() {
             ErrorKind::Invalid => Failure::usage(error),
             _ => error.into(),
         })
     }
+}
+
+/// `HOST:PORT` or `kafka:/HOST` would make a folder, and take records that were meant for a cluster.
+fn is_a_mistyped_cluster(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let is_odd = (has_port && !text.contains('/')) || text.starts_with("kafka:");
+    is_odd && !text.contains("://") && !path.exists()
 }
 
 /// A crontab's variables, and `--store=~/q`, come with the tilde still in them.

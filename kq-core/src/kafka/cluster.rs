@@ -107,7 +107,13 @@ impl Cluster {
             }
             TopicAlreadyExists => (ErrorKind::AlreadyExists, ""),
             MessageSizeTooLarge | MessageBatchTooLarge => (ErrorKind::TooLarge, ""),
-            InvalidConfig | InvalidPartitions | InvalidRecord => (ErrorKind::Invalid, ""),
+            InvalidConfig | InvalidPartitions => (ErrorKind::Invalid, ""),
+            InvalidRecord => {
+                (ErrorKind::Invalid, "; on a compacted topic every record needs a key")
+            }
+            InvalidTimestamp => {
+                (ErrorKind::Invalid, "; a record's time is too far from the broker's")
+            }
             InconsistentGroupProtocol => {
                 (ErrorKind::Invalid, "; use the assignor of its live members")
             }

@@ -116,6 +116,9 @@ pub fn refused(error: KafkaError) -> Error {
             let why = quoting.map_or(why.clone(), |(_, rest)| format!("Invalid value for{rest}"));
             format!("the Kafka setting '{name}' is refused: {}", why.trim())
         }
+        KafkaError::ClientCreation(why) if why.contains("GSSAPI") => {
+            "set sasl.mechanism to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512".into()
+        }
         KafkaError::ClientCreation(why) => {
             format!("the Kafka settings are refused: {}", why.trim())
         }

@@ -123,7 +123,10 @@ impl Cluster {
             [member] => format!("a live member, {}; stop it", member.id),
             all => format!("{} live members; stop them", all.len()),
         };
-        Err(Error::new(ErrorKind::Busy, format!("group '{name}' has {members} first")))
+        Err(Error::new(
+            ErrorKind::Busy,
+            format!("group '{name}' has {members} first, or wait if one was killed just now"),
+        ))
     }
 
     pub fn delete_group(&self, name: &GroupName) -> Result<()> {

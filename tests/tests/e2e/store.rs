@@ -128,3 +128,13 @@ fn a_build_without_kafka_says_how_to_install_one_with_it() {
     }
     assert!(!kq.path("kafka:").exists());
 }
+
+#[test]
+fn a_mistyped_cluster_makes_no_folder() {
+    let kq = Kq::new();
+    for store in ["localhost:9092", "kafka:/localhost:9092", "a:1,b:2"] {
+        kq.sh(format!("kq-produce --store {store} t -m x")).fails(2, "kafka://HOST:PORT");
+        assert!(!kq.path(store).exists());
+    }
+    kq.sh("kq-admin --store ./at-09:30 topic create t; kq-produce --store at-09:30 t -m x").ok();
+}

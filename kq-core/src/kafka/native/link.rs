@@ -86,8 +86,9 @@ impl Link<BaseProducer<Quiet>> {
             std::thread::sleep(Duration::from_millis(50).saturating_sub(asked.elapsed()));
             time = SUSPICION.min(time * 2);
         }
-        let why = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        Err(Refusal { code: Code::Fail, text: format!("no broker answers{why}") })
+        // A broker that expects a login, or TLS, just hangs up.
+        let why = reason.unwrap_or("check the address, and security.protocol".into());
+        Err(Refusal { code: Code::Fail, text: format!("no broker answers: {why}") })
     }
 
     /// Waits for the answer to a request, for as long as the cluster can be reached. Every request
