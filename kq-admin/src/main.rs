@@ -8,7 +8,6 @@ mod group;
 mod lag;
 mod listing;
 mod metrics;
-mod remedy;
 mod top;
 mod topic;
 mod upkeep;

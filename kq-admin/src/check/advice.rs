@@ -1,9 +1,10 @@
 //! A cause as one line: the limits that are passed, why, and what to do.
 
 use kq_core::cli::plural;
+use kq_core::cli::remedy;
 
 use super::diagnosis::{self, Backlog, Cause, Group, Limits};
-use crate::{listing, remedy};
+use crate::listing;
 
 pub fn line(group: &Group<'_>, limits: &Limits, cause: &Cause<'_>, store_flag: &str) -> String {
     format!(

@@ -8,13 +8,14 @@ mod tests;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use kq_core::cli::remedy;
 use kq_core::cli::{Failure, Stop, escape, parse, stopped_process};
 use kq_core::{Depth, GroupName, Scope, Store, Survey};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use self::diagnosis::{Backlog, Group, Limits};
-use crate::{faults, listing, remedy};
+use crate::{faults, listing};
 
 /// One look cannot tell a stuck record from a slow one, so a second follows this much later.
 const WATCH: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use kq_core::cli::remedy;
 use kq_core::cli::{Failure, parse};
 use kq_core::{ErrorKind, GroupName, Offset, PartitionId, PartitionInfo, Store, TopicName};
 use serde::Serialize;
 
 use crate::execute::Execute;
 use crate::listing::{Listing, Row};
-use crate::remedy;
 
 /// Move a group's commits, to read again or to pass records
 ///

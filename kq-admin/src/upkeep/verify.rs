@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use kq_core::cli::remedy;
 use kq_core::cli::{Failure, location};
 use kq_core::{Depth, ErrorKind, Fault, GroupName, Scope, Store, TopicName};
 
 use super::{Job, describe};
-use crate::{faults, remedy};
+use crate::faults;
 
 /// Check every checksum and offset
 ///

@@ -1,9 +1,8 @@
 //! A task on its way through attempts and halvings, and what is said and done when one fails.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
-use kq_core::cli::{Failure, say};
+use kq_core::cli::{Failure, remedy, say};
 
 use super::crew::Crew;
 use super::job::spell;
@@ -103,11 +102,11 @@ impl Work {
             ),
             Some(place) if case.records == 1 => {
                 let (topic, partition) = (&crew.run.plan.topics[place.source.0], place.source.1);
-                let (group, offset) = (quoted(crew.handler.group.as_str()), place.offset());
-                format!(
-                    "{LEFT}; to pass it, use --dead-letter, or run: kq-admin group skip {group} -t \
-                     {topic} -p {partition} --offset {offset} --execute"
-                )
+                let (offset, store) = (place.offset(), remedy::store_flag(&crew.run.plan.store));
+                let flags =
+                    format!("-t {topic} -p {partition} --offset {offset} --execute {store}");
+                let skip = remedy::admin("group skip", crew.handler.group.as_str(), &flags);
+                format!("{LEFT}; to pass it, use --dead-letter, or run: {skip}")
             }
             _ => format!("{LEFT}; --dead-letter would find the bad records and set them aside"),
         }
@@ -115,8 +114,3 @@ impl Work {
 }
 
 pub const LEFT: &str = "it is left for the next run";
-
-/// A name as one word of a command that the user may paste.
-fn quoted(name: &str) -> Cow<'_, str> {
-    shlex::try_quote(name).unwrap_or(name.into())
-}

@@ -9,6 +9,7 @@ mod members;
 mod messages;
 pub mod parse;
 mod progress;
+pub mod remedy;
 mod stop;
 pub mod upkeep;
 

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use kq_core::Store;
-use kq_core::cli::location;
+use super::location;
+use crate::Store;
 
 pub fn word(text: &str) -> Cow<'_, str> {
     shlex::try_quote(text).unwrap_or(text.into())
