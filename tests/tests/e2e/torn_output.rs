@@ -25,7 +25,7 @@ fn what_a_kill_left_of_a_record_is_not_joined_to_the_next() {
 }
 
 #[test]
-fn after_a_signal_no_more_is_written_for_a_reader_that_has_no_room() {
+fn a_signal_while_the_pipe_is_full_loses_and_repeats_nothing() {
     let kq = Kq::new();
     kq.sh("seq 1000000 1099999 | kq-produce t --partitions 1").ok();
     let (member, mut pipe) = kq.exec("kq-consume t -g g -F").spawn_piped();
