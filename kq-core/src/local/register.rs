@@ -70,6 +70,11 @@ impl Register {
         }
     }
 
+    /// The newest value, read with no lock.
+    pub fn value<T>(&self, decode: fn(&[u8]) -> Option<T>) -> Result<T> {
+        self.decode(self.read()?.newest(), decode)
+    }
+
     pub fn decode<T>(&self, part: &Part, decode: fn(&[u8]) -> Option<T>) -> Result<T> {
         decode(&part.value)
             .ok_or_else(|| Error::damaged(self.file.path(), "its value makes no sense"))

@@ -18,7 +18,7 @@ pub fn settled(topic: &Topic) -> Result<Head> {
 }
 
 pub fn read(root: &Root, register: &Register, look: Look) -> Result<Offsets> {
-    let own = || register.decode(register.read()?.newest(), Offsets::decode);
+    let own = || register.value(Offsets::decode);
     let mut offsets = own()?;
     for output in offsets.outputs.clone() {
         match find(root, &output)? {

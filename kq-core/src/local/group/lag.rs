@@ -20,7 +20,7 @@ pub fn of_topic(
 ) -> (Vec<Vec<Lag>>, Vec<Fault>) {
     let mut rows = vec![Vec::new(); readers.len()];
     let mut faults = Vec::new();
-    for (partition, &extent) in PartitionId::all(head.partitions.len()).zip(&head.partitions) {
+    for (partition, &extent) in head.each() {
         let mut look = Look::at(topic, partition, extent, readers, depth);
         // A segment that has vanished is no damage if the head has let go of it by now.
         for looks in 1..MAX_LOOKS {

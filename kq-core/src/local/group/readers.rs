@@ -101,9 +101,7 @@ pub fn forget_topic(root: &Root, name: &TopicName) -> Result<()> {
         let group = group?;
         for id in group.topic_ids()? {
             let Ok(Some(register)) = group.register(id, Open::Read) else { continue };
-            let offsets =
-                register.read().and_then(|parts| register.decode(parts.newest(), Offsets::decode));
-            if offsets.is_ok_and(|offsets| offsets.topic == *name)
+            if register.value(Offsets::decode).is_ok_and(|offsets| offsets.topic == *name)
                 && Topic::find(root, name)?.is_none_or(|topic| topic.id != id)
             {
                 group.dir.take_away(&id.to_string())?.discard()?;

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::roster::{Check, Roster, Ticket};
-use super::share::{OFFSETS, SEATS};
+use super::share::SEATS;
 use super::{Group, commits};
 use crate::local::Root;
 use crate::local::format::manifest::TopicId;
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
-use crate::local::register::Register;
 use crate::local::sys::Open;
 use crate::{GroupInfo, GroupName, Lag, MemberInfo, Result, TopicPartition};
 
@@ -57,8 +56,7 @@ impl Report {
 
 /// All that the group has committed in a topic, if it has joined that.
 pub fn offsets(root: &Root, group: &Group, topic: TopicId) -> Result<Option<Offsets>> {
-    let Some(dir) = group.dir.find_dir(&topic.to_string())? else { return Ok(None) };
-    let register = Register::open(&dir, OFFSETS, Open::Read)?;
+    let Some(register) = group.register(topic, Open::Read)? else { return Ok(None) };
     let offsets = commits::read(root, &register, Topic::newest_head)?;
     Ok(Some(offsets).filter(|offsets| !offsets.commits.is_empty()))
 }

@@ -87,7 +87,7 @@ impl Share {
     }
 
     pub fn target(&self) -> Result<Sequence> {
-        Ok(self.offsets.decode(self.offsets.read()?.newest(), Offsets::decode)?.target)
+        Ok(self.offsets.value(Offsets::decode)?.target)
     }
 
     pub fn owns(&self, partition: PartitionId) -> bool {
@@ -130,7 +130,7 @@ impl Share {
             return Ok(Vec::new());
         }
         let offsets = commits::read(&member.root, &self.offsets, commits::settled)?;
-        let own = self.offsets.decode(self.offsets.read()?.newest(), Offsets::decode)?;
+        let own = self.offsets.value(Offsets::decode)?;
         let take = |partition| {
             let commit = offsets.commit(partition);
             let has_changed = commit != own.commit(partition);

@@ -14,7 +14,7 @@ pub fn registers(root: &Root, name: &GroupName) -> Result<Vec<(TopicId, Offsets)
     let (group, mut all) = (Group::open(root, name)?, Vec::new());
     for id in group.topic_ids()? {
         if let Some(register) = group.register(id, Open::Read)? {
-            all.push((id, register.decode(register.read()?.newest(), Offsets::decode)?));
+            all.push((id, register.value(Offsets::decode)?));
         }
     }
     Ok(all)
