@@ -1,7 +1,7 @@
 //! `kq-admin topic delete`
 
 use kq_core::cli::{Failure, plural};
-use kq_core::{ErrorKind, Scope, Store, TopicName};
+use kq_core::{Depth, ErrorKind, Scope, Store, TopicName};
 
 use crate::execute::Execute;
 
@@ -34,7 +34,7 @@ impl Delete {
         };
         let mut deed = format!("delete topic '{name}' with its {}", plural(records, "record"));
         let mut scope = Scope::default();
-        scope.topic = Some(name.clone());
+        (scope.topic, scope.depth) = (Some(name.clone()), Depth::Groups);
         for group in store.survey(&scope)?.groups.iter().filter(|it| !it.partitions.is_empty()) {
             let lag: u64 = group.partitions.iter().map(|partition| partition.lag).sum();
             deed += &format!(", and the offsets of group '{}' (lag {lag})", group.name);
