@@ -1,21 +1,20 @@
 //! One row's scratch folder, and the commands that run in it.
 
 use std::cell::Cell;
+use std::env;
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, iter};
 
 use tempfile::TempDir;
 
-use crate::Result;
 use crate::process::Process;
+use crate::{Result, programs};
 
 /// Its commands find the input in `in` and the tools on their `PATH`. `$KQ_STORE` is `store`,
-/// `$RECORDS` is the number of lines in `in`, and `$ROUND` counts from 0, which is the warm-up.
+/// `$RECORDS` is the number of lines in `in`, and `$ROUND` counts from 0.
 pub struct Lab {
     dir: TempDir,
-    search_path: Vec<PathBuf>,
     pub records: u32,
     pub round: Cell<u32>,
 }
@@ -24,9 +23,7 @@ impl Lab {
     pub fn new(parent: &Path, input: &Path, records: u32) -> Result<Self> {
         let dir = tempfile::tempdir_in(path::absolute(parent)?)?;
         fs::hard_link(input, dir.path().join("in"))?;
-        let (tools, others) = (kq_tests::bin_dir().into(), env::var_os("PATH").unwrap_or_default());
-        let search_path = iter::once(tools).chain(env::split_paths(&others)).collect();
-        Ok(Self { dir, search_path, records, round: Cell::new(0) })
+        Ok(Self { dir, records, round: Cell::new(0) })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -37,10 +34,9 @@ impl Lab {
     pub fn command(&self, words: &str) -> Result<Command> {
         let mut words = words.split(' ');
         let name = words.next().unwrap_or_default();
-        let program = self.search_path.iter().map(|dir| dir.join(name)).find(|path| path.is_file());
-        let mut command = Command::new(program.ok_or(format!("{name} is not installed"))?);
+        let mut command = Command::new(programs::find(name)?);
         // Cargo sets LD_LIBRARY_PATH, which would slow the start of every process.
-        command.env_clear().env("PATH", env::join_paths(&self.search_path)?);
+        command.env_clear().env("PATH", env::join_paths(programs::search_path())?);
         command.env("KQ_STORE", self.path("store")).env("RECORDS", self.records.to_string());
         command.env("ROUND", self.round.get().to_string());
         command.args(words).current_dir(&self.dir).stdin(Stdio::null());
@@ -64,8 +60,8 @@ impl Lab {
         Ok(rustix::fs::syncfs(File::open(&self.dir)?)?)
     }
 
-    /// The bytes that the store takes on the disk.
-    pub fn store_size(&self) -> Result<u64> {
-        Ok(self.sh("du -sB1 store | cut -f1")?.trim().parse()?)
+    /// The bytes that a file or folder takes on the disk.
+    pub fn size(&self, path: &str) -> Result<u64> {
+        Ok(self.sh(&format!("du -sB1 {path} | cut -f1"))?.trim().parse()?)
     }
 }

@@ -1,4 +1,5 @@
-//! kq's speed beside plain files and pipes. `docs/speed.md` has the method and the figures.
+//! kq's speed beside plain files, pipes and other queues. `docs/speed.md` has the method and the
+//! figures.
 //!
 //! `rows` says what is measured. Each `row` takes turns at its two sides, which as a rule are a
 //! `run` of a command in a `lab`, and the `report` compares them.
@@ -6,37 +7,47 @@
 mod input;
 mod lab;
 mod process;
+mod programs;
 mod report;
 mod row;
 mod rows;
 mod run;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::{Parser, value_parser};
 
 use crate::lab::Lab;
+use crate::row::{Measured, Rounds, Row};
+use crate::rows::{Scale, Table};
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Measure kq beside plain files and pipes
+/// Measure kq beside plain files, pipes and other queues
 ///
-/// It fails if a command or the check of its output does. A missed goal is only reported.
+/// If a command or the check of its output fails, the other rows still run, and the exit code is 1.
+/// A missed goal is only reported.
 #[derive(Parser)]
 struct Args {
-    /// Only the rows whose names contain one of these
+    /// Only these tables (floor, shapes, waits, peers), and the rows whose names contain one of these
     #[arg(value_name = "NAME")]
     names: Vec<String>,
 
     /// Lines of 100 bytes in the input
     #[arg(long, value_name = "N", default_value_t = 5_000_000)]
-    #[arg(value_parser = value_parser!(u32).range(1..))]
+    #[arg(default_value_if("smoke", "true", "2000"), value_parser = value_parser!(u32).range(100..))]
     records: u32,
 
-    /// Timed runs of each side of a row
-    #[arg(long, value_name = "N", default_value_t = 9, value_parser = value_parser!(u32).range(1..))]
+    /// Timed runs of each side of a row; slow rows take fewer
+    #[arg(long, value_name = "N", default_value_t = 7, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
+
+    /// Run each row once at a tiny size, only to see that it works
+    #[arg(long, conflicts_with = "rounds")]
+    smoke: bool,
 
     /// A folder on the disk to measure [default: cargo's target folder]
     #[arg(long)]
@@ -48,7 +59,7 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    match bench(Args::parse()) {
+    match bench(&Args::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("kq-bench: {error}");
@@ -57,32 +68,65 @@ fn main() -> ExitCode {
     }
 }
 
-fn bench(args: Args) -> Result {
-    let mut rows = rows::all();
-    if let Some(name) = args.names.iter().find(|n| !rows.iter().any(|row| row.name.contains(*n))) {
-        return Err(format!("no row's name contains '{name}'; --list shows them").into());
-    }
-    rows.retain(|row| args.names.is_empty() || args.names.iter().any(|n| row.name.contains(n)));
+fn bench(args: &Args) -> Result {
+    let tables = rows::all(if args.smoke { Scale::Smoke } else { Scale::Full });
+    let rows = pick(&tables, &args.names)?;
     if args.list {
-        return report::list(&rows);
+        return report::list(rows.iter().map(|(_, row)| *row));
     }
-    if cfg!(debug_assertions) {
+    if cfg!(debug_assertions) && !args.smoke {
         eprintln!("kq-bench: this is a debug build, whose times mean nothing; add --release");
+    }
+    let needed: BTreeSet<_> = rows.iter().flat_map(|(_, row)| row.needs).collect();
+    for missing in needed.into_iter().filter_map(|name| programs::find(name).err()) {
+        eprintln!("kq-bench: some rows will fail, since {missing}");
     }
 
     // Not the temporary folder, which may be in memory, where a sync is free.
     let dir = args.dir.as_deref().unwrap_or(kq_tests::bin_dir());
-    let scratch = tempfile::Builder::new().prefix("kq-bench-").tempdir_in(dir)?;
-    let input = scratch.path().join("in");
-    input::write(&input, args.records)?;
+    let scratch = tempfile::Builder::new().prefix("kq-bench-").tempdir_in(dir);
+    let scratch = scratch.map_err(|error| format!("{}: {error}", dir.display()))?;
+    let (_, failed) = measure(&rows, scratch.path(), args)?;
+    if failed.is_empty() { Ok(()) } else { Err(format!("failed: {}", failed.join(" ")).into()) }
+}
 
-    let mut results = Vec::new();
-    for row in &rows {
-        eprintln!("measuring {}", row.name);
-        let lab = Lab::new(scratch.path(), &input, args.records)?;
-        let result = row.measure(&lab, args.rounds);
-        results.push(result.map_err(|error| format!("{}: {error}", row.name))?);
+fn pick<'a>(tables: &'a [Table], names: &[String]) -> Result<Vec<(&'a Table, &'a Row)>> {
+    let rows = tables.iter().flat_map(|table| table.rows.iter().map(move |row| (table, row)));
+    let is_named = |(table, row): (&Table, &Row), name: &String| {
+        table.name == name || row.name.contains(name) || row.lines.iter().any(|l| l.name == *name)
+    };
+    if let Some(name) = names.iter().find(|name| !rows.clone().any(|row| is_named(row, name))) {
+        return Err(format!("no row's name contains '{name}'; --list shows them").into());
     }
-    println!("{} records, {} rounds, in {}\n", args.records, args.rounds, dir.display());
-    report::table(rows.iter().zip(&results))
+    Ok(rows.filter(|&row| names.is_empty() || names.iter().any(|n| is_named(row, n))).collect())
+}
+
+/// Prints each line as it is done. Returns them all, and the names of the rows that failed.
+fn measure(
+    rows: &[(&Table, &Row)],
+    dir: &Path,
+    args: &Args,
+) -> Result<(Vec<Measured>, Vec<String>)> {
+    let input = dir.join("in");
+    input::write(&input, args.records)?;
+    let rounds = Rounds { timed: if args.smoke { 1 } else { args.rounds }, warm_up: !args.smoke };
+    let (mut results, mut failed) = (Vec::new(), Vec::new());
+    for rows in rows.chunk_by(|(a, _), (b, _)| a.name == b.name) {
+        let (table, began) = (rows[0].0, Instant::now());
+        println!("\n{}", report::heading(table.beside));
+        for (_, row) in rows {
+            match Lab::new(dir, &input, args.records).and_then(|lab| row.measure(&lab, rounds)) {
+                Ok(lines) => {
+                    lines.iter().for_each(|line| println!("{}", report::line(line, table.beside)));
+                    results.extend(lines);
+                }
+                Err(error) => {
+                    eprintln!("kq-bench: {}: {error}", row.name);
+                    failed.push(row.name.clone());
+                }
+            }
+        }
+        eprintln!("kq-bench: {} took {:.0?}", table.name, began.elapsed());
+    }
+    Ok((results, failed))
 }

@@ -1,8 +1,9 @@
 //! A child process, with its output and its peak memory.
 
-use std::io::{self, BufRead, BufReader, PipeReader, Read};
+use std::fs;
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -14,6 +15,7 @@ use crate::Result;
 pub struct Process {
     pid: Pid,
     words: String,
+    input: Option<ChildStdin>,
     /// Its stdout and stderr, in one pipe, as under cron.
     output: BufReader<PipeReader>,
     has_ended: bool,
@@ -33,9 +35,29 @@ impl Process {
         let (output, input) = io::pipe()?;
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-        let child = command.stdout(input.try_clone()?).stderr(input).spawn()?;
+        let mut child = command.stdout(input.try_clone()?).stderr(input).spawn()?;
         let (pid, output) = (Pid::from_child(&child), BufReader::new(output));
-        Ok(Self { pid, words, output, has_ended: false })
+        Ok(Self { pid, words, input: child.stdin.take(), output, has_ended: false })
+    }
+
+    /// Starts it with a pipe on its stdin, for [`Self::send`].
+    pub fn listening(mut command: Command) -> Result<Self> {
+        command.stdin(Stdio::piped());
+        Self::start(command)
+    }
+
+    pub fn send(&mut self, text: &str) -> Result {
+        Ok(self.input.as_mut().ok_or("it has no stdin")?.write_all(text.as_bytes())?)
+    }
+
+    /// How long its threads have run so far.
+    pub fn processor_time(&self) -> Result<Duration> {
+        let mut nanos = 0;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.pid.as_raw_pid()))? {
+            let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
+            nanos += figures.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        }
+        Ok(Duration::from_nanos(nanos))
     }
 
     pub fn signal(&self, signal: Signal) -> Result {
@@ -51,21 +73,27 @@ impl Process {
 
     /// Waits for the next line, which must be this one.
     pub fn expect_line(&mut self, expected: &str) -> Result {
-        let patience = Timespec::try_from(Duration::from_secs(10))?;
+        self.expect(&format!("{expected:?}"), |line| line == expected)
+    }
+
+    /// Waits for the next line, which must pass the test.
+    pub fn expect(&mut self, expected: &str, test: impl FnOnce(&str) -> bool) -> Result {
+        let patience = Timespec::try_from(Duration::from_secs(60))?;
         let mut line = String::new();
         if !self.output.buffer().is_empty()
             || poll(&mut [PollFd::new(self.output.get_ref(), PollFlags::IN)], Some(&patience))? > 0
         {
             self.output.read_line(&mut line)?;
         }
-        if line.strip_suffix('\n') != Some(expected) {
-            return Err(format!("`{}` printed {line:?}, not {expected:?}", self.words).into());
+        if !line.strip_suffix('\n').is_some_and(test) {
+            return Err(format!("`{}` printed {line:?}, not {expected}", self.words).into());
         }
         Ok(())
     }
 
-    /// Waits for its end, which must be a success.
+    /// Closes its stdin and waits for its end, which must be a success.
     pub fn finish(mut self) -> Result<Finished> {
+        self.input = None;
         let mut printed = String::new();
         self.output.read_to_string(&mut printed)?;
         let (status, memory) = wait4(self.pid)?;

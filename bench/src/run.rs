@@ -14,13 +14,14 @@ pub struct Run {
     repeats: u32,
     before: String,
     check: String,
+    data: Option<&'static str>,
 }
 
 impl Run {
     /// A program and its arguments, with no shell to add its own start-up.
     pub fn exec(words: impl Into<String>) -> Self {
         let (command, check) = (words.into(), "test ! -s printed".into());
-        Self { command, needs_shell: false, repeats: 1, before: String::new(), check }
+        Self { command, needs_shell: false, repeats: 1, before: String::new(), check, data: None }
     }
 
     pub fn shell(script: impl Into<String>) -> Self {
@@ -42,14 +43,19 @@ impl Run {
     pub fn check(self, script: impl Into<String>) -> Self {
         Self { check: script.into(), ..self }
     }
+
+    /// The file or folder that it fills, whose size is reported.
+    pub fn fills(self, path: &'static str) -> Self {
+        Self { data: Some(path), ..self }
+    }
 }
 
 impl Side for Run {
-    fn describe(&self) -> &str {
-        &self.command
+    fn describe(&self) -> String {
+        self.command.clone()
     }
 
-    fn sample(&self, lab: &Lab) -> Result<Sample> {
+    fn sample(&self, lab: &Lab) -> Result<Vec<Sample>> {
         lab.sh(&self.before)?;
         lab.quiet_disk()?;
         let (mut time, mut memory, mut printed) = (Duration::ZERO, 0, String::new());
@@ -66,6 +72,7 @@ impl Side for Run {
         let first = printed.lines().next().unwrap_or_default();
         let wrong = |error| format!("after `{}` printed {first:?}, {error}", self.command);
         lab.sh(&self.check).map_err(wrong)?;
-        Ok(Sample { time: time / self.repeats, memory })
+        let disk = self.data.map(|path| lab.size(path)).transpose()?;
+        Ok(vec![Sample { time: time / self.repeats, memory, disk }])
     }
 }

@@ -1,11 +1,8 @@
 //! The whole input into a topic, and out again.
 
-use super::fill;
+use super::{COPY, SYNCED_COPY, counted, fill, group_into_pipe, to_file};
 use crate::row::Row;
 use crate::run::Run;
-
-const COPY: &str = "cat in >out";
-const SYNCED_COPY: &str = "cat in >out; sync -d out";
 
 pub fn rows() -> Vec<Row> {
     vec![
@@ -28,19 +25,12 @@ pub fn rows() -> Vec<Row> {
 /// With `flags`, `kq-consume` must give the input back.
 fn load(name: &str, command: String, flags: &str) -> Row {
     let check = format!("test ! -s printed; kq-consume t {flags} | cmp - in");
-    let kq = Run::exec(command).before("rm -rf store").check(check);
+    let kq = Run::exec(command).before("rm -rf store").check(check).fills("store");
     Row::new(name, kq).beside(to_file(SYNCED_COPY))
 }
 
 fn drain_to_pipe(partitions: u32) -> Row {
-    let counted = r#"test "$(cat printed)" = $RECORDS"#;
-    let committed = r#"kq-admin group list --json | grep "\"g$ROUND\"" | grep -q '"lag":0[,}]'"#;
-    let kq = Run::shell("kq-consume t -g g$ROUND | wc -l").check(format!("{counted}; {committed}"));
-    Row::new(format!("drain-{partitions}-pipe"), kq)
-        .setup(fill(partitions))
-        .beside(Run::shell("cat in | wc -l").check(counted))
-}
-
-fn to_file(script: &str) -> Run {
-    Run::shell(script).before("rm -f out").check("test ! -s printed; cmp out in")
+    Row::new(format!("drain-{partitions}-pipe"), group_into_pipe(""))
+        .setup(fill(partitions) + "; wc -l <in >count")
+        .beside(counted("cat in"))
 }

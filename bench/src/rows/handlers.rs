@@ -1,17 +1,18 @@
 //! A command for each record: what starting it costs, what running several gains, and what a stuck
 //! key does to memory.
 
+use super::Scale;
 use crate::row::Row;
 use crate::run::Run;
 
-pub fn rows() -> Vec<Row> {
+pub fn rows(scale: Scale) -> Vec<Row> {
     vec![
-        beside_xargs(1).goal(0.85),
-        beside_xargs(2).goal(0.85),
-        threads().goal(0.6),
-        jobs().goal(0.0714),
-        stuck_once(),
-        stuck_often(),
+        beside_xargs(1, scale).goal(0.85).rounds(5),
+        beside_xargs(2, scale).goal(0.85).rounds(5),
+        threads().goal(0.6).long(3),
+        jobs(scale).goal(0.0714).long(1),
+        stuck_once().long(1),
+        stuck_often().long(1),
     ]
 }
 
@@ -25,9 +26,12 @@ fn is_drained(group: &str) -> String {
     format!(r#"kq-admin lag {group}$ROUND | awk 'NR > 1 {{ n += $6 }} END {{ exit NR < 2 || n }}'"#)
 }
 
-fn beside_xargs(jobs: u32) -> Row {
+fn beside_xargs(jobs: u32, scale: Scale) -> Row {
     Row::new(format!("handlers-{jobs}"), drain("g", &format!("-j {jobs} -- true")))
-        .setup("seq 2000 >numbers; kq-produce t numbers --partitions 1")
+        .setup(format!(
+            "seq {} >numbers; kq-produce t numbers --partitions 1",
+            scale.pick(2000, 20)
+        ))
         .beside(Run::shell(format!("xargs -n1 -P{jobs} true <numbers")))
 }
 
@@ -38,11 +42,12 @@ fn threads() -> Row {
 }
 
 /// A key's two records are neighbours, so they would overlap if anything let them.
-fn jobs() -> Row {
+fn jobs(scale: Scale) -> Row {
     let setup = r#"
         seq 0 63 | awk '{ print int($1 / 2) ":" $1 }' | kq-produce t --partitions 1 -K :
         seq 0 63 | awk '{ for (i = 0; i < 2; i++) print int($1 / 2), $1 }' >in-turn
-        echo 'echo $KQ_KEY $1 >>log; sleep 0.2; echo $KQ_KEY $1 >>log' >work"#;
+        echo 'echo $KQ_KEY $1 >>log; sleep NAP; echo $KQ_KEY $1 >>log' >work"#;
+    let setup = setup.replace("NAP", scale.pick("0.2", "0"));
     let side = |group, jobs| {
         drain(group, &format!("-j {jobs} -- sh work {{}}"))
             .before("rm -f log")

@@ -1,23 +1,25 @@
 //! Loads that check each record as JSON, and key it by a field.
 
-use super::fill;
+use super::{SYNCED_COPY, fill, to_file};
 use crate::row::Row;
 use crate::run::Run;
 
+const KEYS: &str = r#"cut -d '"' -f 4 in >keys"#;
+
 pub fn rows() -> Vec<Row> {
-    let copy = Run::shell("cat in >out; sync -d out").before("rm -f out").check("cmp out in");
-    let jq = Run::shell("jq -r .customer in >out").check(keys_are("cat out"));
+    let jq = Run::shell("jq -r .customer in >out").check("cmp out keys");
     vec![
-        Row::new("load-16-key-field", load()).beside(copy).goal(3.0),
-        Row::new("load-16-key-field-jq", load()).beside(jq).goal(0.1),
+        Row::new("load-16-key-field", load()).setup(KEYS).beside(to_file(SYNCED_COPY)).goal(3.0),
+        Row::new("load-16-key-field-jq", load())
+            .setup(KEYS)
+            .beside(jq)
+            .goal(0.1)
+            .long(1)
+            .needs(&["jq"]),
     ]
 }
 
 fn load() -> Run {
-    let check = format!("kq-consume t | cmp - in; {}", keys_are(r"kq-consume t -f '%k\n'"));
-    Run::exec(fill(16) + " --key-field customer").before("rm -rf store").check(check)
-}
-
-fn keys_are(command: &str) -> String {
-    format!(r#"test "$({command} | cksum)" = "$(cut -d '"' -f 4 in | cksum)""#)
+    let check = r"test ! -s printed; kq-consume t | cmp - in; kq-consume t -f '%k\n' | cmp - keys";
+    Run::exec(fill(16) + " --key-field customer").before("rm -rf store").check(check).fills("store")
 }

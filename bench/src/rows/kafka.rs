@@ -42,7 +42,7 @@ pub fn rows() -> Vec<Row> {
              -X fetch.wait.max.ms=100 t | wc -l",
         )),
     ];
-    rows.map(|row| row.setup("mkdir store").goal(1.0)).into()
+    rows.map(|row| row.setup("mkdir store").goal(1.0).rounds(3)).into()
 }
 
 /// Its scripts have the broker as `$KQ_STORE` and as `$BROKER`.
@@ -54,11 +54,11 @@ struct OnKafka {
 }
 
 impl Side for OnKafka {
-    fn describe(&self) -> &str {
-        self.command
+    fn describe(&self) -> String {
+        self.command.into()
     }
 
-    fn sample(&self, lab: &Lab) -> Result<Sample> {
+    fn sample(&self, lab: &Lab) -> Result<Vec<Sample>> {
         let broker = self.broker.get_or_init(|| Broker::start(lab));
         let address = &broker.as_ref().map_err(ToString::to_string)?.address;
         let there = |script| format!("BROKER={address} KQ_STORE=kafka://{address}\n{script}");

@@ -12,5 +12,5 @@ pub fn rows() -> Vec<Row> {
 
 fn load(command: &str, afterwards: &str) -> Run {
     let check = format!("test ! -s printed; {afterwards}; kq-consume t | cmp - in");
-    Run::exec(command).before("rm -rf store").check(check)
+    Run::exec(command).before("rm -rf store").check(check).fills("store")
 }

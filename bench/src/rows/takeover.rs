@@ -15,8 +15,8 @@ const DOZE: Duration = Duration::from_millis(1200);
 
 pub fn rows() -> Vec<Row> {
     vec![
-        Row::new("takeover", Takeover::FromPrinter).goal(50.0),
-        Row::new("takeover-handler", Takeover::FromHandler).goal(50.0),
+        Row::new("takeover", Takeover::FromPrinter).goal(50.0).rounds(5),
+        Row::new("takeover-handler", Takeover::FromHandler).goal(50.0).rounds(5),
     ]
 }
 
@@ -31,14 +31,15 @@ enum Takeover {
 }
 
 impl Side for Takeover {
-    fn describe(&self) -> &str {
-        match self {
+    fn describe(&self) -> String {
+        let words = match self {
             Self::FromPrinter => "from SIGKILL of one follower until the other prints its record",
             Self::FromHandler => "the same, with a handler running on that record",
-        }
+        };
+        words.into()
     }
 
-    fn sample(&self, lab: &Lab) -> Result<Sample> {
+    fn sample(&self, lab: &Lab) -> Result<Vec<Sample>> {
         lab.sh("rm -rf store hung; kq-produce t --partitions 2 -p 0 -m first")?;
         let follower = || {
             let mut command = lab.command("kq-consume t -g g -F")?;
@@ -74,7 +75,7 @@ impl Side for Takeover {
         let time = began.elapsed();
 
         survivor.signal(Signal::TERM)?;
-        Ok(Sample { time, memory: survivor.finish()?.memory })
+        Ok(vec![Sample::new(time, survivor.finish()?.memory)])
     }
 }
 
