@@ -9,6 +9,9 @@ use crate::Result;
 /// With the newline.
 const LINE_SIZE: u64 = 100;
 
+/// A line like the input's, for the rows that write one at a time.
+pub const RECORD: &str = r#"{"customer":"c00000","order":"0000000000","item":"coffee","cents":1000,"trace_id":"00000000000000"}"#;
+
 const ITEMS: [&str; 4] = ["coffee", "orange", "pastry", "walnut"];
 
 /// The customer comes first, so `-K ,` keys by it.

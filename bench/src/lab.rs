@@ -11,19 +11,23 @@ use tempfile::TempDir;
 use crate::process::Process;
 use crate::{Result, programs};
 
+const KAFKA_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/kafka");
+
 /// Its commands find the input in `in` and the tools on their `PATH`. `$KQ_STORE` is `store`,
-/// `$RECORDS` is the number of lines in `in`, and `$ROUND` counts from 0.
+/// `$RECORDS` is the number of lines in `in`, and `$ROUND` counts from 0. A row's server is at
+/// `$PORT` on loopback, `$CLIENT` is the benchmark itself, and `$KAFKA` is `scripts/kafka`.
 pub struct Lab {
     dir: TempDir,
     pub records: u32,
     pub round: Cell<u32>,
+    pub port: Cell<u16>,
 }
 
 impl Lab {
     pub fn new(parent: &Path, input: &Path, records: u32) -> Result<Self> {
         let dir = tempfile::tempdir_in(path::absolute(parent)?)?;
         fs::hard_link(input, dir.path().join("in"))?;
-        Ok(Self { dir, records, round: Cell::new(0) })
+        Ok(Self { dir, records, round: Cell::new(0), port: Cell::new(0) })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -46,6 +50,8 @@ impl Lab {
     /// A script that stops at the first command that fails.
     pub fn shell(&self, script: &str) -> Result<Command> {
         let mut command = self.command("sh -ec")?;
+        command.env("PORT", self.port.get().to_string()).env("CLIENT", env::current_exe()?);
+        command.env("XDG_CACHE_HOME", programs::cache()).env("KAFKA", KAFKA_SCRIPT);
         command.arg(script);
         Ok(command)
     }
@@ -55,6 +61,12 @@ impl Lab {
         Ok(Process::start(self.shell(script)?)?.finish()?.printed)
     }
 
+    /// Runs a script that prints a number.
+    pub fn number(&self, script: &str) -> Result<u64> {
+        let printed = self.sh(script)?;
+        Ok(printed.trim().parse().map_err(|_| format!("`{script}` printed {printed:?}"))?)
+    }
+
     /// Waits for the disk, so that no run pays for what the last one wrote or deleted.
     pub fn quiet_disk(&self) -> Result {
         Ok(rustix::fs::syncfs(File::open(&self.dir)?)?)
@@ -62,6 +74,6 @@ impl Lab {
 
     /// The bytes that a file or folder takes on the disk.
     pub fn size(&self, path: &str) -> Result<u64> {
-        Ok(self.sh(&format!("du -sB1 {path} | cut -f1"))?.trim().parse()?)
+        self.number(&format!("du -sB1 {path} | cut -f1"))
     }
 }

@@ -2,19 +2,25 @@
 //! figures.
 //!
 //! `rows` says what is measured. Each `row` takes turns at its two sides, which as a rule are a
-//! `run` of a command in a `lab`, and the `report` compares them.
+//! `run` of a command in a `lab`, and the `report` compares them. `peers` are the other queues, most
+//! with a `server`. The `manual` gets the tables and the `chart`.
 
+mod chart;
 mod input;
 mod lab;
+mod manual;
+mod peers;
 mod process;
 mod programs;
 mod report;
 mod row;
 mod rows;
 mod run;
+mod server;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -56,6 +62,20 @@ struct Args {
     /// Show the rows and their commands, and run nothing
     #[arg(long)]
     list: bool,
+
+    /// Write the measured lines into DOCS/speed.md, and draw DOCS/speed.svg if every peer ran
+    #[arg(long, value_name = "DOCS", conflicts_with = "list")]
+    publish: Option<PathBuf>,
+
+    /// Be this client, in a row's script
+    #[arg(long, hide = true, exclusive = true)]
+    client: Option<peers::Client>,
+}
+
+impl Args {
+    fn rounds(&self) -> Rounds {
+        Rounds { timed: if self.smoke { 1 } else { self.rounds }, warm_up: !self.smoke }
+    }
 }
 
 fn main() -> ExitCode {
@@ -69,10 +89,16 @@ fn main() -> ExitCode {
 }
 
 fn bench(args: &Args) -> Result {
+    if let Some(client) = args.client {
+        return client.run();
+    }
     let tables = rows::all(if args.smoke { Scale::Smoke } else { Scale::Full });
     let rows = pick(&tables, &args.names)?;
     if args.list {
         return report::list(rows.iter().map(|(_, row)| *row));
+    }
+    if let Some(docs) = &args.publish {
+        manual::check(docs, &tables)?;
     }
     if cfg!(debug_assertions) && !args.smoke {
         eprintln!("kq-bench: this is a debug build, whose times mean nothing; add --release");
@@ -86,7 +112,18 @@ fn bench(args: &Args) -> Result {
     let dir = args.dir.as_deref().unwrap_or(kq_tests::bin_dir());
     let scratch = tempfile::Builder::new().prefix("kq-bench-").tempdir_in(dir);
     let scratch = scratch.map_err(|error| format!("{}: {error}", dir.display()))?;
-    let (_, failed) = measure(&rows, scratch.path(), args)?;
+    let input = scratch.path().join("in");
+    input::write(&input, args.records)?;
+    let new_lab = || Lab::new(scratch.path(), &input, args.records);
+    let machine = manual::machine(&new_lab()?, args.rounds().timed)?;
+    println!("{machine}");
+    let (results, failed) = measure(&rows, new_lab, args.rounds());
+    if let Some(docs) = &args.publish {
+        manual::update(docs, &tables, &results, args.names.is_empty().then_some(&machine))?;
+        if let Some(svg) = chart::draw(&results, args.records) {
+            fs::write(docs.join("speed.svg"), svg)?;
+        }
+    }
     if failed.is_empty() { Ok(()) } else { Err(format!("failed: {}", failed.join(" ")).into()) }
 }
 
@@ -104,18 +141,15 @@ fn pick<'a>(tables: &'a [Table], names: &[String]) -> Result<Vec<(&'a Table, &'a
 /// Prints each line as it is done. Returns them all, and the names of the rows that failed.
 fn measure(
     rows: &[(&Table, &Row)],
-    dir: &Path,
-    args: &Args,
-) -> Result<(Vec<Measured>, Vec<String>)> {
-    let input = dir.join("in");
-    input::write(&input, args.records)?;
-    let rounds = Rounds { timed: if args.smoke { 1 } else { args.rounds }, warm_up: !args.smoke };
+    new_lab: impl Fn() -> Result<Lab>,
+    rounds: Rounds,
+) -> (Vec<Measured>, Vec<String>) {
     let (mut results, mut failed) = (Vec::new(), Vec::new());
     for rows in rows.chunk_by(|(a, _), (b, _)| a.name == b.name) {
         let (table, began) = (rows[0].0, Instant::now());
         println!("\n{}", report::heading(table.beside));
         for (_, row) in rows {
-            match Lab::new(dir, &input, args.records).and_then(|lab| row.measure(&lab, rounds)) {
+            match new_lab().and_then(|lab| row.measure(&lab, rounds)) {
                 Ok(lines) => {
                     lines.iter().for_each(|line| println!("{}", report::line(line, table.beside)));
                     results.extend(lines);
@@ -128,5 +162,5 @@ fn measure(
         }
         eprintln!("kq-bench: {} took {:.0?}", table.name, began.elapsed());
     }
-    Ok((results, failed))
+    (results, failed)
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::lab::Lab;
+use crate::server::Server;
 use crate::{Result, programs};
 
 /// One way to do a row's work.
@@ -46,6 +47,7 @@ pub struct Row {
     pub baseline: Option<Box<dyn Side>>,
     pub lines: Vec<Line>,
     pub needs: &'static [&'static str],
+    server: Option<&'static Server>,
     setup: String,
     most_rounds: u32,
     warms_up: bool,
@@ -83,6 +85,7 @@ impl Row {
             kq: Box::new(kq),
             baseline: None,
             needs: &[],
+            server: None,
             setup: String::new(),
             most_rounds: u32::MAX,
             warms_up: true,
@@ -116,6 +119,11 @@ impl Row {
         Self { needs, ..self }
     }
 
+    /// It runs from before the set-up until the row's end, and its memory counts as the baseline's.
+    pub fn server(self, server: Option<&'static Server>) -> Self {
+        Self { server, ..self }
+    }
+
     /// A script that runs once, before all rounds.
     pub fn setup(self, script: impl Into<String>) -> Self {
         Self { setup: script.into(), ..self }
@@ -134,6 +142,7 @@ impl Row {
     /// A machine's speed drifts, so the sides run back to back, and take turns at going first.
     pub fn measure(&self, lab: &Lab, rounds: Rounds) -> Result<Vec<Measured>> {
         self.needs.iter().try_for_each(|name| programs::find(name).map(drop))?;
+        let server = self.server.map(|server| server.start(lab)).transpose()?;
         lab.sh(&self.setup)?;
         let empty = |line: &Line| Measured { line: line.clone(), kq: vec![], baseline: vec![] };
         let mut lines: Vec<_> = self.lines.iter().map(empty).collect();
@@ -155,6 +164,10 @@ impl Row {
                     line.baseline.extend(baseline.get(at));
                 }
             }
+        }
+        let server_memory = server.map_or(Ok(0), |server| server.peak_memory())?;
+        for sample in lines.iter_mut().flat_map(|line| &mut line.baseline) {
+            sample.memory += server_memory;
         }
         Ok(lines)
     }

@@ -1,5 +1,6 @@
 //! What is measured. [`Lab`](crate::lab::Lab) says what the commands find around them.
 
+mod acks;
 mod bulk;
 mod follow;
 mod grown;
@@ -8,6 +9,7 @@ mod json;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod once;
+mod queues;
 mod shapes;
 mod short;
 mod survey;
@@ -16,6 +18,7 @@ mod turns;
 
 use std::time::Duration;
 
+pub use self::queues::peer_lines;
 use crate::report::Beside;
 use crate::row::Row;
 use crate::run::Run;
@@ -56,6 +59,7 @@ pub fn all(scale: Scale) -> Vec<Table> {
         table("floor", Beside::Baseline, floor),
         table("shapes", Beside::Baseline, shapes),
         table("waits", Beside::Baseline, waits),
+        table("peers", Beside::Peer, vec![queues::rows(), acks::rows(scale)]),
         #[cfg(feature = "kafka")]
         table("on-kafka", Beside::Baseline, vec![kafka::rows()]),
     ]
@@ -63,7 +67,6 @@ pub fn all(scale: Scale) -> Vec<Table> {
 
 const COPY: &str = "cat in >out";
 const SYNCED_COPY: &str = "cat in >out; sync -d out";
-const SQLITE_TABLE: &str = "PRAGMA journal_mode=WAL; CREATE TABLE t (value TEXT)";
 
 /// The command that loads the input into a new topic `t`.
 fn fill(partitions: u32) -> String {

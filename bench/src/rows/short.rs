@@ -1,6 +1,7 @@
 //! Commands that do so little that starting them is much of their cost.
 
-use super::{SQLITE_TABLE, Scale, fill, lag_is};
+use super::{Scale, fill, lag_is};
+use crate::peers::sqlite;
 use crate::row::Row;
 use crate::run::Run;
 
@@ -34,10 +35,10 @@ fn eight_loops(turns: u32) -> Row {
             .check(holds_all(list, 8 * turns))
     };
     let insert =
-        r#"sqlite3 db '.timeout 60000' "PRAGMA synchronous=FULL; INSERT INTO t VALUES ('x')""#;
+        r#"sqlite3 peer/db '.timeout 60000' "PRAGMA synchronous=FULL; INSERT INTO t VALUES ('x')""#;
     Row::new("one-record-8-loops", loops("kq-produce t -m x", "kq-consume t"))
-        .setup(format!("kq-admin topic create t; sqlite3 db '{SQLITE_TABLE}'"))
-        .beside(loops(insert, "sqlite3 db 'SELECT * FROM t'"))
+        .setup(format!("kq-admin topic create t; {}", sqlite::RESET))
+        .beside(loops(insert, "sqlite3 peer/db 'SELECT * FROM t'"))
         .needs(&["sqlite3"])
 }
 
