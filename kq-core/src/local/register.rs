@@ -4,7 +4,7 @@
 //! costs only the value being written.
 //!
 //! - To *save*: write a slot, sync, write a copy. The copy shows that the sync happened.
-//! - To *jot* a value that need only survive a kill: write a copy alone.
+//! - To *jot* a value that need only survive a kill: write both copies, so that either may decay.
 //! - To *settle* a slot that is newer than both copies: write it again, sync, write a copy. Its
 //!   writer died or its sync failed, and after a failed sync the next one writes nothing.
 
@@ -114,7 +114,8 @@ impl Edit {
     }
 
     pub fn jot(&mut self, register: &Register, value: Vec<u8>) -> Result<()> {
-        self.write_next(register, Pair::Copies, value)
+        self.write_next(register, Pair::Copies, value)?;
+        self.copy(register)
     }
 
     pub fn save(&mut self, register: &Register, value: Vec<u8>) -> Result<()> {
@@ -130,6 +131,10 @@ impl Edit {
     /// The second half of a save. If it fails, either value may be the one that lasts.
     pub fn confirm(&mut self, register: &Register) -> Result<()> {
         register.file.sync()?;
+        self.copy(register)
+    }
+
+    fn copy(&mut self, register: &Register) -> Result<()> {
         self.write(register, self.parts.older_column(Pair::Copies), self.newest().clone())
     }
 
@@ -199,8 +204,8 @@ mod tests {
         for (step, (is_jot, size)) in steps.into_iter().enumerate() {
             let value = vec![step as u8 + 1; size];
             let (mut edit, mut before) = (f.edit(), f.bytes());
-            let write = if is_jot { Edit::jot } else { Edit::propose };
-            write(&mut edit, &f.register, value.clone()).unwrap();
+            let pair = if is_jot { Pair::Copies } else { Pair::Slots };
+            edit.write_next(&f.register, pair, value.clone()).unwrap();
             let after = f.bytes();
             before.resize(after.len(), 0);
 
@@ -217,14 +222,14 @@ mod tests {
     }
 
     #[test]
-    fn a_saved_value_outlives_any_one_rotten_part() {
-        let f = Fixture::new();
-        f.edit().save(&f.register, b"second".to_vec()).unwrap();
-        let sound = f.bytes();
-        for column in 0..4 {
-            for byte in 0..22 {
+    fn a_saved_or_jotted_value_outlives_any_one_rotten_part() {
+        for write in [Edit::save, Edit::jot] {
+            let f = Fixture::new();
+            write(&mut f.edit(), &f.register, b"second".to_vec()).unwrap();
+            let sound = f.bytes();
+            for byte in (0..4).flat_map(|column| column * PAGE..column * PAGE + 22) {
                 let mut rotten = sound.clone();
-                rotten[column * PAGE + byte] ^= 0x10;
+                rotten[byte] ^= 0x10;
                 assert_eq!(f.value_in(&rotten).unwrap(), b"second");
             }
         }
