@@ -8,6 +8,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::{Stop, Tool, escape, habits, messages, say};
+use crate::local::sys::signal;
 
 /// How a run that did not fail came to its end.
 pub enum Outcome {
@@ -87,9 +88,12 @@ fn start<T: Tool>(args: T, run: fn(T, Stop) -> Result<Outcome, Failure>) -> Resu
     }
     // cron starts jobs with 1,024. Where that is also the hard limit, kq makes do.
     let mut files = getrlimit(Resource::Nofile);
-    files.current = files.current.max(files.maximum.map(|hard| hard.min(8192)));
+    files.current = files.current.max(files.maximum.map(|hard| hard.min(16_384)));
     let _ = setrlimit(Resource::Nofile, files);
 
+    signal::fail_on_bus_error(messages::line(
+        "a segment was cut short, or its disk failed, while it was being read; see: kq-admin verify",
+    ));
     let stop = Stop::install().map_err(|e| Failure::new(format!("cannot catch signals: {e}")))?;
     Ok(match (run(args, stop)?, stop.signal()) {
         (Outcome::Interruptible, Some(signal)) => 128 + signal as u8,

@@ -13,8 +13,12 @@ pub(super) fn set_tool(name: &'static str) {
     let _ = TOOL.set(name);
 }
 
+pub(super) fn line(message: impl Display) -> String {
+    format!("{}: {}\n", TOOL.get().unwrap_or(&"kq"), escape(&message.to_string()))
+}
+
 pub fn say(message: impl Display) {
-    let line = format!("{}: {}\n", TOOL.get().unwrap_or(&"kq"), escape(&message.to_string()));
+    let line = line(message);
     // There is nowhere to report that stderr has failed.
     Progress::aside(|| drop(io::stderr().write_all(line.as_bytes())));
 }

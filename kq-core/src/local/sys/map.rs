@@ -20,7 +20,8 @@ impl File {
     pub fn map(&self, range: Range<u64>) -> Result<Map> {
         let mut options = MmapOptions::new();
         options.offset(range.start).len((range.end - range.start) as usize);
-        // SAFETY: no kq process changes or cuts off published bytes.
+        // SAFETY: no kq process changes or cuts off published bytes. If something else cuts them,
+        // a read gives zeros, which a reader looks out for, or SIGBUS, which the tools catch.
         let map = unsafe { options.map(&self.file) }.map_err(self.failed("map"))?;
         // One call is cheaper than a fault for every few pages, and it returns an error where a
         // fault would raise SIGBUS. Kernels before 5.14 do not know it, and fault.

@@ -30,7 +30,7 @@ fn suspend_if_due() {
 }
 
 #[cfg(feature = "cli")]
-pub use handlers::{caught, install, tell_second};
+pub use handlers::{caught, fail_on_bus_error, install, tell_second};
 
 #[cfg(feature = "cli")]
 mod handlers {
@@ -38,7 +38,7 @@ mod handlers {
     use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
     use std::sync::OnceLock;
     use std::sync::atomic::Ordering::SeqCst;
-    use std::sync::atomic::{AtomicI32, AtomicI64};
+    use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64};
 
     use rustix::time::{ClockId, clock_gettime};
     use signal_hook::low_level::{exit, register};
@@ -55,6 +55,26 @@ mod handlers {
     /// Has the number of a second signal written here, as one byte, before the process exits.
     pub fn tell_second(listener: OwnedFd) {
         let _ = LISTENER.set(listener);
+    }
+
+    /// Has SIGBUS, which a map raises once its file is cut short or unreadable, write `line` to
+    /// stderr and exit 1. To the store that is a kill.
+    #[allow(unsafe_code)]
+    pub fn fail_on_bus_error(line: String) {
+        static LINE: OnceLock<String> = OnceLock::new();
+        static IS_FAILING: AtomicBool = AtomicBool::new(false);
+
+        // Any other thread returns, and faults again until the first has exited.
+        extern "C" fn fail(_: libc::c_int) {
+            if !IS_FAILING.swap(true, SeqCst) {
+                let _ = LINE.get().map(|line| rustix::io::write(io::stderr(), line.as_bytes()));
+                exit(1)
+            }
+        }
+        let _ = LINE.set(line);
+        // SAFETY: the handler uses only atomics, `write` and `_exit`. It takes the place of the
+        // standard library's, which would put the default action back.
+        unsafe { libc::signal(libc::SIGBUS, fail as *const () as libc::sighandler_t) };
     }
 
     /// The first SIGINT or SIGTERM, if one has come.
