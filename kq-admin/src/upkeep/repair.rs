@@ -11,7 +11,8 @@ use crate::execute::{Execute, print};
 ///
 /// Sound records keep their offsets. The damaged bytes go to a file in the topic's folder, and a
 /// consumer that comes to their offsets is told what it missed. A backup may still have those
-/// records, until it is next run. A destroyed head is made anew from the segments.
+/// records, until it is next run. A destroyed head is made anew from the segments, and lock
+/// files that were removed are put back.
 #[derive(clap::Args)]
 pub struct Repair {
     /// The topic
@@ -26,6 +27,11 @@ impl Repair {
         let (topic, work) = (&self.topic, job.work("repair", Some(&self.topic))?);
         if let Some(lack) = lack_of_settings(job.store, topic) {
             return Err(Failure::new(lack));
+        }
+        let empties = work.missing_empties(topic, self.execute.is_given)?;
+        for path in &empties {
+            let verb = if self.execute.is_given { "made" } else { "would make" };
+            Progress::aside(|| print(format!("{verb} {} anew", path.display())))?;
         }
         let is_rebuilt = work.rebuild_head(topic, self.execute.is_given)?;
         if is_rebuilt {
@@ -48,7 +54,7 @@ impl Repair {
             Err(error) => return job.conclude(vec![error.to_string()]),
         };
         Progress::aside(|| {
-            if found.is_empty() && !is_rebuilt {
+            if found.is_empty() && empties.is_empty() && !is_rebuilt {
                 print(format!("topic '{topic}' has no damage"))?;
             }
             found.iter().try_for_each(|(damage, copy)| {

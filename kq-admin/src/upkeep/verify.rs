@@ -26,6 +26,7 @@ impl Verify {
         if let Some(lack) = self.topic.as_ref().and_then(|it| lack_of_settings(job.store, it)) {
             return Err(Failure::new(lack));
         }
+        let is_of_all = self.topic.is_none();
         (scope.topic, scope.depth) = (self.topic, Depth::Groups);
         let survey = job.store.survey(&scope)?;
         let topics: Vec<_> = survey.topics.into_iter().map(|topic| topic.name).collect();
@@ -38,11 +39,18 @@ impl Verify {
 
         let mut damaged = BTreeSet::new();
         for topic in topics.iter().take_while(|_| !job.stop.is_requested()) {
+            // What keeps this from looking is named by the survey, or below.
+            for path in work.missing_empties(topic, false).unwrap_or_default() {
+                damaged.insert(topic);
+                complaints.push(format!("{} is missing", path.display()));
+            }
             match work.verify(topic) {
                 Ok(found) => complaints.extend(found.iter().map(|damage| {
                     damaged.insert(topic);
                     describe(topic, damage)
                 })),
+                // It has been deleted since the listing.
+                Err(error) if is_of_all && error.kind() == ErrorKind::NotFound => {}
                 Err(error) => complaints.push(error.to_string()),
             }
         }
@@ -72,7 +80,10 @@ pub(super) fn group_remedies(store: &Store, faults: &[Fault]) -> Vec<String> {
     // A group also fails for damage to the topic of its `--to`, and must not be deleted for that.
     let groups = Path::new(&location(store)).join("groups/").display().to_string();
     let own = faults.iter().filter(|Fault { error, .. }| {
-        error.kind() == ErrorKind::Damaged && error.to_string().starts_with(&groups)
+        let text = error.to_string();
+        error.kind() == ErrorKind::Damaged
+            && text.starts_with(&groups)
+            && !text.contains("members is missing")
     });
     let cure = |group: &GroupName| {
         let delete = remedy::admin("group delete", group.as_str(), &remedy::store_flag(store));

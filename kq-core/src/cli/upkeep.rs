@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Progress, Stop};
 use crate::backend::{Backend, on};
-use crate::local::Folder;
+use crate::local::log::Topic;
 pub use crate::local::upkeep::verify::Damage;
 use crate::local::upkeep::{self, Upkeep};
+use crate::local::{Folder, group};
 use crate::{Error, ErrorKind, Offset, Result, Store, TopicName};
 
 /// Long work on a store. It counts its bytes on a progress bar, and ends early after a signal.
@@ -40,6 +41,13 @@ impl<'a> Work<'a> {
     pub fn verify(&self, topic: &TopicName) -> Result<Vec<Damage>> {
         self.folder.root()?.check_finished()?;
         upkeep::verify::verify(&self.folder.open_topic(topic)?, &|bytes| self.meter(bytes))
+    }
+
+    /// The lock files and empty folders that the topic and its groups lack. They are made anew if
+    /// `executes`.
+    pub fn missing_empties(&self, topic: &TopicName, executes: bool) -> Result<Vec<PathBuf>> {
+        let topic = Topic::open_headless(&self.folder.root()?, topic)?;
+        Ok([topic.missing_locks(executes)?, group::missing_empties(&topic, executes)?].concat())
     }
 
     /// Whether the topic's head cannot be read. If so, it is made anew if `executes`.

@@ -8,7 +8,7 @@ use crate::{Error, GroupName, Result};
 
 pub const GROUPS: &str = "groups";
 const GROUP_FILE: &str = "group.toml";
-const LOCK: &str = "lock";
+pub(super) const LOCK: &str = "lock";
 pub(super) const MEMBERS: &str = "members";
 
 pub struct Group {
@@ -31,7 +31,11 @@ impl Group {
             };
             let file = dir.file(GROUP_FILE, Open::Read)?;
             let manifest = manifest::decode::<GroupFile>(&file.read_whole()?);
-            Ok(Some(manifest.map_err(|how| Error::damaged(file.path(), how))?.name))
+            let name = manifest.map_err(|how| Error::damaged(file.path(), how))?.name;
+            if folder_name(&name) != *folder {
+                return Err(Error::damaged(file.path(), "it names another group than its folder"));
+            }
+            Ok(Some(name))
         };
         let folders = root.list(GROUPS)?.into_iter().filter(|folder| is_folder_name(folder));
         Ok(folders.filter_map(|folder| twice(|| name_in(&folder)).transpose()).collect())

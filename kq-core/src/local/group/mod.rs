@@ -6,6 +6,8 @@
 
 mod commits;
 mod edit;
+#[cfg(feature = "cli")]
+mod empties;
 mod folder;
 mod lag;
 mod member;
@@ -24,6 +26,7 @@ pub use share::Share;
 pub use survey::survey;
 #[cfg(feature = "cli")]
 pub use {
+    empties::missing_empties,
     folder::{GROUPS, folder_name},
     transfer::{furthest, overwrite, registers},
 };

@@ -17,6 +17,7 @@ const APPEND_LOCK: &str = "append.lock";
 const TURNSTILE: &str = "turnstile.lock";
 const MAINTENANCE_LOCK: &str = "maintenance.lock";
 const NAMES_LOCK: &str = "names.lock";
+const LOCKS: [&str; 4] = [APPEND_LOCK, TURNSTILE, MAINTENANCE_LOCK, NAMES_LOCK];
 
 #[derive(Debug)]
 pub struct Topic {
@@ -58,7 +59,7 @@ impl Topic {
     ) -> Result<bool> {
         let topics = root.dir().ensure_dir(TOPICS)?;
         let is_new = topics.publish_dir(name.as_str(), |dir| {
-            for name in [APPEND_LOCK, TURNSTILE, MAINTENANCE_LOCK, NAMES_LOCK] {
+            for name in LOCKS {
                 dir.create_lock(name)?;
             }
             dir.create_synced(TOPIC_FILE, TopicFile::encode(head.id, settings).as_bytes())?;
@@ -100,6 +101,23 @@ impl Topic {
     #[cfg(feature = "cli")]
     pub fn replace_head(&self, head: &Head) -> Result<()> {
         self.dir.overwrite(HEAD, &crate::local::format::register::initial(&head.encode()))
+    }
+
+    /// The lock files that somebody has removed. They are made anew if `restores`.
+    #[cfg(feature = "cli")]
+    pub fn missing_locks(&self, restores: bool) -> Result<Vec<std::path::PathBuf>> {
+        let mut missing = Vec::new();
+        for name in LOCKS {
+            if self.dir.size_and_inode(name)?.is_none() {
+                self.check_present()?;
+                if restores {
+                    self.dir.create_lock(name)?;
+                    self.dir.sync()?;
+                }
+                missing.push(self.dir.path().join(name));
+            }
+        }
+        Ok(missing)
     }
 
     pub fn current_settings(&self) -> Result<TopicSettings> {
