@@ -8,6 +8,10 @@ use crate::wire::{Reader, put_varint};
 
 /// No stripe is larger: the largest record, and a few megabytes before it.
 const MAX_PLAIN: u64 = (1 << 30) + (64 << 20);
+/// The most that one byte can stand for: in LZ4 a part of a match's length, and in Zstandard a
+/// quarter of a block that repeats one byte.
+const LZ4_RATIO: u64 = 255;
+const ZSTD_RATIO: u64 = (128 << 10) / 4;
 
 /// Returns the flag that says how, and the bytes, unless that would save nothing.
 pub fn compress(how: Compression, pieces: &[&[u8]]) -> Option<(u32, Vec<u8>)> {
@@ -28,7 +32,9 @@ pub fn plain<'a>(header: &BatchHeader, stored: &'a [u8]) -> Option<Cow<'a, [u8]>
         return Some(stored.into());
     }
     let mut bytes = Reader(stored);
-    let size = bytes.varint().filter(|&size| size <= MAX_PLAIN)? as usize;
+    let ratio = if header.flags & flag::LZ4 == 0 { ZSTD_RATIO } else { LZ4_RATIO };
+    let most = MAX_PLAIN.min(stored.len() as u64 * ratio);
+    let size = bytes.varint().filter(|&size| size <= most)? as usize;
     let plain = match header.flags & flag::LZ4 {
         0 => zstd::bulk::decompress(bytes.0, size).ok()?,
         _ => lz4_flex::block::decompress(bytes.0, size).ok()?,
@@ -48,6 +54,17 @@ mod tests {
             assert_eq!(plain(&header, &stored).unwrap(), [[1; 500], [2; 500]].concat());
             assert_eq!(plain(&header, &stored[..stored.len() - 1]), None);
             assert_eq!(compress(how, &[b"tea"]), None);
+        }
+    }
+
+    #[test]
+    fn what_shrinks_the_most_is_not_taken_for_a_lie() {
+        let zeros = vec![0; 16 << 20];
+        for how in [Compression::Lz4, Compression::Zstd] {
+            let (flags, stored) = compress(how, &[&zeros]).unwrap();
+            assert!(
+                plain(&BatchHeader { flags, ..BatchHeader::default() }, &stored).unwrap() == zeros
+            );
         }
     }
 }

@@ -89,6 +89,7 @@ impl Columns {
         headers.start = keys.start + keys_size;
         values.start = headers.start + headers_size;
         let fits = values.start + values_size == body.len()
+            && body.last().is_none_or(|&last| last == b'\n')
             && offsets.last().is_none_or(|&last| last < header.span);
         fits.then_some(Self { values, keys, headers, places, times, offsets })
     }
@@ -212,6 +213,7 @@ mod tests {
             count in 1..4u32,
             flags in 0..16u32,
         ) {
+            let body = [&body[..], b"\n"].concat();
             let header = BatchHeader { count, span: count, flags, ..Default::default() };
             if let Some(columns) = Columns::decode(&header, &body) {
                 let size = |index| columns.value(&body, index).map_or(0, <[u8]>::len)

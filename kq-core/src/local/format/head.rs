@@ -1,5 +1,6 @@
 //! The head: a topic's partitions, and where each starts and ends.
 
+use super::MAX_COUNT;
 use super::checkpoints::Checkpoints;
 use super::manifest::TopicId;
 use crate::offset::{MAX_PARTITIONS, Position, Sequence};
@@ -86,15 +87,20 @@ impl Head {
         let partitions = (0..count).map(|_| Extent::decode(&mut bytes)).collect::<Option<_>>()?;
         let cursor = PartitionId::at(cursor as usize);
         let checkpoints = Checkpoints::decode(&mut bytes)?;
-        bytes.0.is_empty().then_some(Self {
-            id,
-            sequence,
-            time,
-            cursor,
-            is_copy,
-            partitions,
-            checkpoints,
-        })
+        let head = Self { id, sequence, time, cursor, is_copy, partitions, checkpoints };
+        let size = head.total(|extent| extent.sealed_bytes.saturating_add(extent.length.0));
+        let adds_up =
+            (head.least_sequence().0..MAX_COUNT).contains(&sequence.0) && size < MAX_COUNT;
+        (bytes.0.is_empty() && adds_up).then_some(head)
+    }
+
+    /// Each offset has used up a sequence number.
+    pub fn least_sequence(&self) -> Sequence {
+        Sequence(self.total(|extent| extent.end.0))
+    }
+
+    fn total(&self, of: fn(&Extent) -> u64) -> u64 {
+        self.partitions.iter().map(of).fold(0, u64::saturating_add)
     }
 }
 
@@ -120,6 +126,7 @@ impl Extent {
             holes: bytes.u64()?,
             opened: bytes.i64()?,
         };
-        (extent.start <= extent.end && extent.base <= extent.end).then_some(extent)
+        let Self { start, end, base, length, .. } = extent;
+        (start <= end && base <= end && (base == end) == (length == Position(0))).then_some(extent)
     }
 }

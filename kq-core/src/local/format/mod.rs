@@ -16,3 +16,6 @@ pub mod register;
 
 /// The store format that this release reads and writes.
 pub const VERSION: u32 = 1;
+
+/// No store counts this far, in records, bytes or writes. Below it, sums do not overflow.
+const MAX_COUNT: u64 = 1 << 62;

@@ -2,6 +2,7 @@
 //!
 //! The file is rows of four pages, one page for each part, so it grows by appending rows.
 
+use super::MAX_COUNT;
 use crate::wire::{Reader, checksum};
 
 pub const PAGE: usize = 4096;
@@ -36,6 +37,9 @@ impl Part {
     fn decode(file: &[u8], column: usize) -> Option<Self> {
         let mut first = Reader(file.get(position(column, 0)..)?);
         let (sum, length, number) = (first.u32()?, first.u32()? as usize, first.u64()?);
+        if number > MAX_COUNT {
+            return None;
+        }
         let mut bytes = Vec::new();
         for row in 0..rows(length) {
             let used = (PREFIX + length - bytes.len()).min(PAGE);
@@ -95,11 +99,13 @@ impl Parts {
     }
 
     /// For a register that is never jotted: whether the newest slot and its copy may both be lost. A
-    /// crash tears a slot only after the copies of two different saves have been synced.
+    /// crash tears a slot only after the copies of two different saves have been synced, and it
+    /// leaves the older of those whole.
     pub fn may_have_lost_a_save(&self) -> bool {
         let survivors: Vec<_> = self.parts.iter().map(|part| Some(part.as_ref()?.number)).collect();
         let lone = |pair: &[Option<u64>]| pair[0].xor(pair[1]);
-        lone(&survivors[..2]).is_some_and(|slot| lone(&survivors[2..]) == Some(slot))
+        let (slots, copies) = survivors.split_at(2);
+        lone(slots).is_some_and(|slot| copies == [None, None] || lone(copies) == Some(slot))
     }
 
     /// The newest valid part of a file, however little is left of it.

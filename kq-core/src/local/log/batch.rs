@@ -26,6 +26,12 @@ impl Batch {
         self.expanded.as_deref().or_else(|| self.map.get(&self.body)).unwrap_or_default()
     }
 
+    /// Whether the file was cut under the map. The rest of the page at the cut then reads as zeros,
+    /// where a body ends with a newline.
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.body().last() == Some(&0)
+    }
+
     #[inline]
     pub fn offset(&self, index: usize) -> Offset {
         self.header.base + self.columns.offset(index)

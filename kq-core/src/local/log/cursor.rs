@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::segment::SegmentId;
-use super::{Batch, Topic, check_flags, damaged_at, index};
+use super::{Batch, OUT_OF_PLACE, Topic, check_flags, damaged_at, index};
 use crate::local::format::batch::{BatchHeader, HEADER_SIZE};
 use crate::local::format::columns::Columns;
 use crate::local::format::head::Extent;
 use crate::local::sys::{Map, Open};
-use crate::offset::Position;
+use crate::offset::{Position, Sequence};
 use crate::subscription::Period;
 use crate::{Error, Offset, PartitionId, Result};
 
@@ -102,15 +102,24 @@ impl Cursor {
     }
 
     /// Like `peek`, but first passes the batches outside `period`, without reading their bodies.
-    pub(super) fn skip_to(&mut self, period: Period, log: Log<'_>) -> Result<Option<BatchHeader>> {
-        loop {
-            match self.peek(log)? {
-                Some(header) if !period.overlaps(header.min_time, header.max_time) => {
-                    self.next = header.offsets().end;
-                }
-                found => return Ok(found),
+    /// One that reaches beyond the head, whose `sequence` this is, would hide those after it.
+    pub(super) fn skip_to(
+        &mut self,
+        period: Period,
+        sequence: Sequence,
+        log: Log<'_>,
+    ) -> Result<Option<BatchHeader>> {
+        while self.next < log.extent.end {
+            let (place, header) = self.find(log)?;
+            if header.offsets().end > log.extent.end || header.stripe >= sequence {
+                return Err(damaged(log, place, OUT_OF_PLACE));
             }
+            if period.overlaps(header.min_time, header.max_time) {
+                return Ok(Some(header));
+            }
+            self.next = header.offsets().end;
         }
+        Ok(None)
     }
 
     /// Checks the batch that holds the next offset, and moves past it.
@@ -182,7 +191,7 @@ impl Cursor {
         let seed = log.topic.seed(self.partition);
         match map.get(&range).and_then(|bytes| BatchHeader::decode(bytes, seed)) {
             Some(header) if header.base == place.base => Ok(Some(header)),
-            Some(_) => Err(damaged(log, place, "a batch is out of place")),
+            Some(_) => Err(damaged(log, place, OUT_OF_PLACE)),
             None => Err(damaged(log, place, "a batch's header fails its checksum")),
         }
     }

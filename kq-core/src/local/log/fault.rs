@@ -3,7 +3,10 @@
 use super::{SegmentId, Topic};
 use crate::local::format::batch::{BatchHeader, flag};
 use crate::offset::Position;
-use crate::{Error, ErrorKind, Offset, Result};
+use crate::{Error, ErrorKind, Offset, PartitionId, Result};
+
+/// What is wrong with a batch whose header is valid, and says what cannot be so.
+pub const OUT_OF_PLACE: &str = "a batch is out of place";
 
 pub fn damaged_at(
     topic: &Topic,
@@ -18,6 +21,15 @@ pub fn damaged_at(
         "topic '{name}' partition {partition} is damaged at offset {offset}: {how} ({}, byte \
          {position}); restore it from a backup, or see: kq-admin repair {name}",
         path.display()
+    );
+    Error::new(ErrorKind::Damaged, message)
+}
+
+pub(super) fn cut_while_read(topic: &Topic, partition: PartitionId) -> Error {
+    let name = &topic.name;
+    let message = format!(
+        "a segment of topic '{name}' partition {partition} was cut short while it was being read; \
+         see: kq-admin verify {name}"
     );
     Error::new(ErrorKind::Damaged, message)
 }

@@ -25,7 +25,7 @@ mod writer;
 pub use batch::Batch;
 pub use cursor::Cursor;
 pub use dates::Dates;
-pub use fault::{check_flags, damaged_at};
+pub use fault::{OUT_OF_PLACE, check_flags, damaged_at};
 pub use reader::{Passed, Reader, Run, Slot};
 pub use segment::{ActiveSegment, SegmentId};
 pub use topic::{TOPICS, Topic};

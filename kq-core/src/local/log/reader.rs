@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
 use super::cursor::Log;
+use super::fault::cut_while_read;
 use super::{Batch, Cursor, HeadView, Topic};
 use crate::commit::Commit;
 use crate::local::format::batch::flag;
@@ -150,6 +151,9 @@ impl Reader {
 
     /// Loads the next stripe, if nothing is left of the last. Says whether there are records to take.
     pub fn fill(&mut self) -> Result<bool> {
+        if let Some(batch) = self.batches.iter().find(|batch| batch.is_cut_short()) {
+            return Err(cut_while_read(&self.topic, batch.partition));
+        }
         let mut tries = 1;
         loop {
             let error = match self.try_fill() {
@@ -228,7 +232,7 @@ impl Reader {
     }
 
     fn look_ahead(&mut self) -> Result<()> {
-        let period = self.period;
+        let (period, sequence) = (self.period, self.view.head.sequence);
         while let Some(&partition) = self.due.last() {
             let start = self.view.head.partitions[partition.index()].start;
             if let Some(lane) =
@@ -237,7 +241,9 @@ impl Reader {
                 self.passed.extend(lane.pass(partition, lane.cursor.next(), start));
                 lane.seek(partition);
             }
-            match self.with_lane(partition, |lane, log| lane.cursor.skip_to(period, log))? {
+            match self
+                .with_lane(partition, |lane, log| lane.cursor.skip_to(period, sequence, log))?
+            {
                 Some(header) => self.waiting.push(Reverse((header.stripe, partition))),
                 None => self.at_end.push(partition),
             }
@@ -264,7 +270,7 @@ impl Reader {
     fn interleave(&mut self) {
         let last_places = self.batches.iter().filter_map(|batch| batch.columns.places().last());
         self.slots.resize(last_places.max().map_or(0, |&last| usize::from(last) + 1), VACANT);
-        let mut placed = 0;
+        let (mut placed, mut displaced) = (0, Vec::new());
         for (number, batch) in self.batches.iter().enumerate() {
             let done = &self.lanes[&batch.partition].done;
             let is_untouched = done.reach() <= batch.header.base;
@@ -275,14 +281,21 @@ impl Reader {
                 if (is_untouched || !done.covers(batch.offset(index)))
                     && (is_all_within || is_within(batch.time(index)))
                 {
-                    self.slots[usize::from(place)] =
-                        Slot { batch: number as u16, index: index as u16 };
-                    placed += 1;
+                    let slot = Slot { batch: number as u16, index: index as u16 };
+                    match std::mem::replace(&mut self.slots[usize::from(place)], slot) {
+                        Slot { batch: u16::MAX, .. } => placed += 1,
+                        other => displaced.push(other),
+                    }
                 }
             }
         }
         if placed < self.slots.len() {
             self.slots.retain(|&slot| slot != VACANT);
+        }
+        // Batches of two histories, as from a copy of the store, have no order but each its own.
+        if !displaced.is_empty() {
+            self.slots.append(&mut displaced);
+            self.slots.sort_unstable_by_key(|slot| (slot.batch, slot.index));
         }
     }
 }

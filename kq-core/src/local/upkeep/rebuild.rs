@@ -53,6 +53,7 @@ pub fn rebuild(root: &Root, name: &TopicName) -> Result<()> {
             shelf::sealed_bytes(&shelf::list(&topic, partition, &extent)?, &extent);
         head.partitions[partition.index()] = extent;
     }
+    head.sequence = head.sequence.max(head.least_sequence());
     topic.replace_head(&head)
 }
 

@@ -13,10 +13,12 @@ use crate::local::format::batch::{BatchHeader, flag};
 use crate::local::format::head::Extent;
 use crate::local::log::{Dates, SegmentId};
 use crate::local::sys::File;
-use crate::{Offset, Result, units};
+use crate::{Error, Offset, Result, units};
 
 const FOLDER: &str = "damaged";
 const CHUNK: u64 = 1 << 20;
+/// A hole takes a header for every 2³² offsets, so one that only a false head asks for fills a disk.
+const MAX_LOST: u64 = 1 << 48;
 
 impl Upkeep<'_> {
     /// Returns what was cut out, each with the file that now holds its bytes, if it had any.
@@ -55,6 +57,12 @@ impl Upkeep<'_> {
     ) -> Result<()> {
         let mut scan = Scan::open(self.topic, segment)?;
         for damage in verify::in_segment(self.topic, segment, &|_| self.tick(0))? {
+            if damage.offsets.end.since(damage.offsets.start) > MAX_LOST {
+                return Err(Error::damaged(
+                    &damage.path,
+                    "it lacks more records than it can have had",
+                ));
+            }
             let file = scan.file.as_ref().filter(|_| !damage.bytes.is_empty());
             let name =
                 format!("{}-{}-{}.bin", damage.partition, damage.offsets.start, units::now());

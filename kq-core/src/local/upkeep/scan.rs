@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::shelf::Segment;
 use crate::local::format::batch::{BatchHeader, HEADER_SIZE, Seed};
 use crate::local::format::columns::Columns;
-use crate::local::log::{Topic, check_flags, damaged_at};
+use crate::local::log::{OUT_OF_PLACE, Topic, check_flags, damaged_at};
 use crate::local::sys::{File, Open};
-use crate::offset::Position;
+use crate::offset::{Position, Sequence};
 use crate::{Error, Offset, Result};
 
 /// How much is read at once in the search for a header.
@@ -52,6 +52,8 @@ pub struct Scan<'a> {
     size: u64,
     position: u64,
     next: Offset,
+    /// The head's, when it was last read.
+    sequence: Sequence,
     /// Set if the file goes on with the next segment's batches: a merge was cut short before it had
     /// removed that one. They are passed over, so that each offset has one place.
     pub has_excess: bool,
@@ -71,6 +73,7 @@ impl<'a> Scan<'a> {
             size,
             position: 0,
             next,
+            sequence: Sequence(0),
             has_excess: false,
         })
     }
@@ -122,7 +125,10 @@ impl<'a> Scan<'a> {
             return Ok(None);
         }
         let (how, end, next) = match header.filter(|header| header.offsets().end <= last) {
-            Some(header) if start + header.size() > self.size => (CUT_SHORT, self.size, last),
+            Some(header) if start + header.size() > self.size => {
+                let (end, next) = self.search(start + 1)?.unwrap_or((self.size, last));
+                (CUT_SHORT, end, next)
+            }
             Some(header) => {
                 check_flags(self.topic, self.segment.id, &header)?;
                 (self.position, self.next) = (start + header.size(), header.offsets().end);
@@ -136,7 +142,12 @@ impl<'a> Scan<'a> {
             None if start + HEADER_SIZE as u64 > self.size => (CUT_SHORT, self.size, last),
             None => {
                 let (end, next) = self.search(start)?.unwrap_or((self.size, last));
-                ("a batch's header fails its checksum", end, next)
+                let is_valid = self.header_at(start)?.is_some();
+                (
+                    if is_valid { OUT_OF_PLACE } else { "a batch's header fails its checksum" },
+                    end,
+                    next,
+                )
             }
         };
         (self.position, self.next) = (end, next);
@@ -152,7 +163,18 @@ impl<'a> Scan<'a> {
         Ok(BatchHeader::decode(&self.read(position, HEADER_SIZE as u64)?, self.seed))
     }
 
-    fn body(&self, header: BatchHeader, start: u64) -> Result<Result<Sound, &'static str>> {
+    /// Whether the head has come as far as this stripe. One that cannot be read has no say.
+    fn has_reached(&mut self, stripe: Sequence) -> bool {
+        if stripe >= self.sequence {
+            self.sequence = self.topic.newest_head().map_or(Sequence(u64::MAX), |it| it.sequence);
+        }
+        stripe < self.sequence
+    }
+
+    fn body(&mut self, header: BatchHeader, start: u64) -> Result<Result<Sound, &'static str>> {
+        if !self.has_reached(header.stripe) {
+            return Ok(Err(OUT_OF_PLACE));
+        }
         let stored = self.read(start + HEADER_SIZE as u64, header.body_size.into())?;
         if !header.vouches_for(&stored) {
             return Ok(Err("a batch fails its checksum"));
