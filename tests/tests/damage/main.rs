@@ -1,0 +1,15 @@
+//! The store that is kept in `tests/stores`: as it is, and with every kind of damage.
+//!
+//! ```text
+//! KQ_TEST_EFFORT=20 KQ_TEST_SEED=2 cargo test --release -p kq-tests --test damage -- --nocapture
+//! ```
+#![cfg(not(feature = "kafka"))]
+
+mod accidents;
+mod forgeries;
+mod kept;
+mod layout;
+mod live;
+mod old_store;
+mod probes;
+mod trial;
