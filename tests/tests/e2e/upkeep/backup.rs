@@ -144,5 +144,5 @@ fn it_follows_a_compaction_that_leaves_every_batch_its_size() {
 fn a_group_that_was_renamed_by_hand_is_an_error_and_not_an_endless_wait() {
     let kq = topic("");
     kq.sh(r#"kq-consume t -g g; cd store/groups/*; echo 'name = "h"' >group.toml"#).ok();
-    kq.sh("kq-admin backup copy").fails(1, "no group 'h'");
+    kq.sh("kq-admin backup copy").fails(1, "it names another group than its folder");
 }
