@@ -184,7 +184,8 @@ impl ActiveSegment {
         if self.is_new() {
             return topic.dir.remove(&self.id.log());
         }
-        self.with_file(topic, |file| file.truncate(self.published.0))
+        // The sync collects any failure to write those bytes, which would fail the next append.
+        self.with_file(topic, |file| file.truncate(self.published.0).and(file.sync()))
     }
 
     /// Indexes the batches, once the head has published them.

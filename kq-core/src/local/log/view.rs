@@ -13,7 +13,7 @@ const GRACE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// Writes nothing to the store. A sync, which needs no write permission, is the best it can do.
+    /// Writes nothing to the store. It syncs, which needs no write permission, and asks the disk.
     Onlooker,
     /// Commits on the strength of the head, and so settles it.
     Member,
@@ -72,8 +72,12 @@ impl HeadView {
     }
 }
 
+/// `slot` if it is on the disk, or else the head that is.
 fn synced(topic: &Topic, slot: &Part) -> Result<Part> {
-    topic.head.file().sync_unless_read_only().map(|()| slot.clone())
+    topic.head.file().sync_and_forget()?;
+    let parts = topic.head.read()?;
+    // A later slot is not yet synced, and its writer has settled ours.
+    Ok(if parts.newest().number > slot.number { slot } else { parts.newest() }.clone())
 }
 
 fn settled(topic: &Topic, lock: &Lock) -> Result<Part> {

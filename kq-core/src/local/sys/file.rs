@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::FallocateFlags;
+use rustix::fs::{Advice, FallocateFlags};
 use rustix::io::Errno;
 
 use crate::{Error, ErrorKind, Result};
@@ -95,12 +95,16 @@ impl File {
         self.file.sync_data().map_err(self.failed("sync"))
     }
 
-    /// A read-only file system refuses to sync, and has nothing to lose.
-    pub fn sync_unless_read_only(&self) -> Result<()> {
+    /// Has the next read show what the disk has, with no need to write. After a failed sync, Linux
+    /// keeps the pages that were not written, and no later sync tries them again.
+    pub fn sync_and_forget(&self) -> Result<()> {
         match rustix::fs::fdatasync(self) {
-            Err(Errno::ROFS | Errno::INVAL) => Ok(()),
-            synced => synced.map_err(self.failed("sync")),
+            // A file system that cannot write has no sync. `EROFS` is from one that has given up.
+            Ok(()) | Err(Errno::INVAL) => {}
+            Err(cause) => return Err(self.failed("sync")(cause)),
         }
+        let _ = rustix::fs::fadvise(self, 0, None, Advice::DontNeed);
+        Ok(())
     }
 
     /// Has the disk start on these bytes, so that a later sync has less to wait for. It does not
