@@ -1,10 +1,16 @@
-//! What only root can set up: a disk that is really full, and two Unix users.
+//! What only root can set up: disks that are full, fail or lose their power, and two Unix users.
 //!
 //! ```text
-//! cargo test -p kq-tests --test root    as root; it needs mount, setpriv and mkfs.ext4
+//! cargo test -p kq-tests --test root    as root; it needs util-linux and mkfs.ext4
 //! ```
 
+mod disk;
+mod failing_disk;
 mod full_disk;
+mod ledger;
+mod load;
+mod power_cut;
+mod trouble;
 mod users;
 
 fn scratch() -> kq_tests::Kq {
