@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::native::{self, Code, Member};
+use super::cluster::Admin;
+use super::native::{self, Answer, Code, Member};
 use super::topics::places;
 use super::{Cluster, commit};
 use crate::commit::Commit;
@@ -39,27 +40,19 @@ impl Cluster {
 
     /// All the group's commits, for a report.
     pub(super) fn all_commits(&self, name: &GroupName) -> Result<Commits> {
-        self.read_commits(name, None)
+        self.ask(reading(name), |admin| read(admin, name, None))
     }
 
-    /// Those that it has in these partitions, once no open transaction can change them.
-    pub(super) fn stable_commits(
+    /// Those that it has in these partitions, unless an open transaction can still change them.
+    pub(super) fn commits_if_stable(
         &self,
         name: &GroupName,
         of: &[TopicPartition],
-    ) -> Result<Commits> {
-        if of.is_empty() { Ok(Commits::new()) } else { self.read_commits(name, Some(of)) }
-    }
-
-    fn read_commits(&self, name: &GroupName, of: Option<&[TopicPartition]>) -> Result<Commits> {
-        let list = of.map(|places| native::list(places.iter().map(|place| (place, 0))));
-        let entries = self.ask(format_args!("read the commits of group '{name}'"), |admin| {
-            admin.commits(name, list.as_ref(), list.is_some())
-        })?;
-        Ok(entries
-            .iter()
-            .filter_map(|entry| Some((entry.place.clone(), commit::decode(entry)?)))
-            .collect())
+    ) -> Result<Option<Commits>> {
+        self.ask(reading(name), |admin| match read(admin, name, Some(of)) {
+            Err(refusal) if refusal.code == Code::UnstableOffsetCommit => Ok(None),
+            answer => answer.map(Some),
+        })
     }
 
     pub fn commits(&self, name: &GroupName) -> Result<BTreeMap<TopicPartition, Offset>> {
@@ -102,7 +95,7 @@ impl Cluster {
         let count = self.partitions(topic)?;
         partitions.iter().try_for_each(|partition| partition.check_in(topic, count))?;
         let places: Vec<_> = partitions.iter().map(|&it| TopicPartition::new(topic, it)).collect();
-        let mut commits = self.stable_commits(name, &places)?;
+        let mut commits = self.ask(reading(name), |admin| read(admin, name, Some(&places)))?;
         for (place, extent) in places.iter().zip(self.extents(&places)?) {
             change(
                 place.partition,
@@ -133,4 +126,18 @@ impl Cluster {
         self.check_empty(name)?;
         self.ask(format_args!("delete group '{name}'"), |admin| admin.delete_group(name))
     }
+}
+
+fn reading(name: &GroupName) -> String {
+    format!("read the commits of group '{name}'")
+}
+
+/// Where partitions are named, it fails while a transaction may still change their commits.
+fn read(admin: &Admin, name: &GroupName, of: Option<&[TopicPartition]>) -> Answer<Commits> {
+    if of.is_some_and(<[_]>::is_empty) {
+        return Ok(Commits::new());
+    }
+    let list = of.map(|places| native::list(places.iter().map(|place| (place, 0))));
+    let entries = admin.commits(name, list.as_ref(), list.is_some())?;
+    Ok(entries.iter().filter_map(|it| Some((it.place.clone(), commit::decode(it)?))).collect())
 }

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
-use rdkafka::producer::Producer;
-
 use super::native::{self, Code};
 use super::{Cluster, settings};
 use crate::{Error, ErrorKind, Offset, PartitionId, PartitionInfo, Result, config, name};
@@ -30,18 +28,14 @@ impl Cluster {
             only.map_or("list the topics".into(), |name| format!("find topic '{name}'")),
             |admin| {
                 time = (time * 2).min(Duration::from_secs(30));
-                let metadata =
-                    admin.client.client().fetch_metadata(only.map(TopicName::as_str), time)?;
                 let mut counts = BTreeMap::new();
-                for topic in metadata.topics() {
-                    match topic.error().map(Code::from) {
-                        None => counts.extend(
-                            topic.name().parse().map(|name| (name, topic.partitions().len())),
-                        ),
-                        Some(code) if code != Code::UnknownTopicOrPartition && only.is_some() => {
-                            return Err(code.into());
+                for (name, count) in admin.topics(only.map(TopicName::as_str), time)? {
+                    match count {
+                        Ok(count) => counts.extend(name.parse().map(|name| (name, count))),
+                        Err(it) if it.code != Code::UnknownTopicOrPartition && only.is_some() => {
+                            return Err(it);
                         }
-                        Some(_) => {}
+                        Err(_) => {}
                     }
                 }
                 Ok(counts)

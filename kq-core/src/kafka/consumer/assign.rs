@@ -7,6 +7,7 @@ use super::Session;
 use super::lane::Lane;
 use crate::commit::Commit;
 use crate::consumer::Step;
+use crate::kafka::groups::Commits;
 use crate::kafka::native::{self, Code, Event};
 use crate::kafka::topics::places;
 use crate::{Error, ErrorKind, Missed, Offset, Result, Start, TopicPartition};
@@ -41,7 +42,7 @@ impl Session {
             self.first_counts = self.counts.clone();
         }
         if self.options.group.is_none() && !added.is_empty() {
-            let list = self.open_lanes(&added)?;
+            let list = self.open_lanes(&added, Commits::new())?;
             self.client
                 .client
                 .incremental_assign(&list)
@@ -55,16 +56,8 @@ impl Session {
         let places: Vec<_> = entries.into_iter().map(|entry| entry.place).collect();
         self.has_said_caught_up = false;
         if event.check().is_err_and(|refusal| refusal.code == Code::AssignPartitions) {
-            // The group must be answered even if we are about to fail, or leaving it would hang.
-            let (list, opened) = match self.open_lanes(&places) {
-                Ok(list) => (list, Ok(())),
-                Err(error) => (native::list([]), Err(error)),
-            };
-            self.client.take(&list).map_err(|refusal| self.error(&refusal))?;
-            opened.and_then(|()| self.write_commits())?;
-            self.is_assigned = true;
-            self.steps.extend((!places.is_empty()).then_some(Step::Assigned(places)));
-            return Ok(());
+            (self.is_assigned, self.offered) = (false, Some(places));
+            return self.take_up_offer();
         }
         self.lanes.values_mut().for_each(|lane| lane.is_revoked |= places.contains(&lane.place));
         self.held.retain(|source| self.lanes.get(source).is_some_and(|lane| !lane.is_revoked));
@@ -76,11 +69,34 @@ impl Session {
         Ok(())
     }
 
+    /// It does not wait for a transaction, which may take minutes to time out. The next poll asks again.
+    pub(super) fn take_up_offer(&mut self) -> Result<()> {
+        let (Some(group), Some(places)) = (&self.options.group, &self.offered) else {
+            return Ok(());
+        };
+        let Some(commits) = self.cluster.commits_if_stable(group, places).transpose() else {
+            return Ok(());
+        };
+        let places = self.offered.take().unwrap_or_default();
+        // The group must be answered even if we are about to fail, or leaving it would hang.
+        let (list, opened) = match commits.and_then(|commits| self.open_lanes(&places, commits)) {
+            Ok(list) => (list, Ok(())),
+            Err(error) => (native::list([]), Err(error)),
+        };
+        self.client.take(&list).map_err(|refusal| self.error(&refusal))?;
+        opened.and_then(|()| self.write_commits())?;
+        self.is_assigned = true;
+        self.steps.extend((!places.is_empty()).then_some(Step::Assigned(places)));
+        Ok(())
+    }
+
     /// Returns the offsets to fetch from.
-    fn open_lanes(&mut self, places: &[TopicPartition]) -> Result<rdkafka::TopicPartitionList> {
+    fn open_lanes(
+        &mut self,
+        places: &[TopicPartition],
+        mut commits: Commits,
+    ) -> Result<rdkafka::TopicPartitionList> {
         let group = self.options.group.as_ref();
-        let mut commits =
-            group.map_or(Ok(Default::default()), |it| self.cluster.stable_commits(it, places))?;
         let (extents, mut starts) = (self.cluster.extents(places)?, Vec::new());
         let dated = self
             .options

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rdkafka::TopicPartitionList;
-use rdkafka::consumer::Consumer;
 
 use super::Session;
 use super::held::Source;
@@ -59,8 +58,7 @@ impl Session {
             return self.write_commits();
         };
         let stored = changes(&self.lanes, true).and_then(|list| {
-            let member =
-                self.client.client.group_metadata().ok_or_else(|| Error::invalid(NO_OUTPUT))?;
+            let member = self.client.membership().ok_or_else(|| Error::invalid(NO_OUTPUT))?;
             writer.flush_with(Some((&list, &member)).filter(|_| list.count() > 0))
         });
         // The lanes stay changed. A transaction's commits show only a moment after it has ended, and

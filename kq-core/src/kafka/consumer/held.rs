@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kafka::native::Message;
+use crate::kafka::native::{Answer, Message};
 use crate::wire::put_bytes;
 use crate::{Offset, PartitionId};
 
@@ -39,7 +39,8 @@ impl Held {
         !self.is_empty() && (self.records.len() >= MAX_RECORDS || self.bytes.len() >= MAX_BYTES)
     }
 
-    pub fn push(&mut self, source: Source, message: Message<'_>) {
+    pub fn push(&mut self, source: Source, message: Message<'_>) -> Answer<()> {
+        let headers = message.headers()?;
         if self.is_empty() {
             self.bytes.clear();
             self.records.clear();
@@ -51,8 +52,7 @@ impl Held {
         };
         let (key, value, start) =
             (message.key().map(&mut copy), message.value().map(copy), self.bytes.len());
-        message
-            .headers()
+        headers
             .flat_map(|(name, value)| [Some(name), value])
             .for_each(|it| put_bytes(&mut self.bytes, it));
         let (offset, timestamp) = (Offset(message.offset()), message.timestamp());
@@ -64,6 +64,7 @@ impl Held {
             value,
             headers: start..self.bytes.len(),
         });
+        Ok(())
     }
 
     pub fn retain(&mut self, keeps: impl Fn(&Source) -> bool) {

@@ -27,7 +27,7 @@ use self::held::{Held, Source};
 use self::lane::Lane;
 use self::wait::Wait;
 use super::Cluster;
-use super::native::{Code, Event, Kind, Message, Queue, Refusal};
+use super::native::{self, Code, Event, Kind, Message, Queue, Refusal};
 use super::producer::Writer;
 use super::topics::START;
 use crate::consumer::Step;
@@ -64,6 +64,8 @@ pub struct Session {
     /// Once a commit has failed, those in memory may be ahead of the truth.
     failure: Option<Error>,
     wait: Option<Wait>,
+    /// Partitions that the group has offered, while an open transaction may still change their commits.
+    offered: Option<Vec<TopicPartition>>,
     is_assigned: bool,
     is_revoking: bool,
     has_said_caught_up: bool,
@@ -119,6 +121,7 @@ impl Session {
             output: None,
             failure: None,
             wait: None,
+            offered: None,
             is_assigned: options.group.is_none(),
             is_revoking: false,
             has_said_caught_up: false,
@@ -218,7 +221,10 @@ impl Session {
             self.look()?;
             self.looked = Instant::now();
         }
-        while let Some(event) = self.client.events.poll(Duration::ZERO) {
+        self.take_up_offer()?;
+        while self.offered.is_none()
+            && let Some(event) = self.client.events.poll(Duration::ZERO)
+        {
             self.see_to(event)?;
         }
         let mut goes_on = wants_records && self.held.is_empty();
@@ -278,7 +284,12 @@ impl Session {
         if let Some(lane) = self.reach(source, offset, false)? {
             lane.seen = offset.next();
             if is_wanted && !lane.commit.covers(offset) {
-                self.held.push(source, message);
+                self.held.push(source, message).map_err(|refusal| {
+                    let topic = &self.options.topics[source.0];
+                    let place = format!("topic '{topic}' partition {partition} at offset {offset}");
+                    let deed = format_args!("read the headers of the record in {place}");
+                    self.failure.insert(self.cluster.error(deed, &refusal)).clone()
+                })?;
             }
         }
         Ok(())
@@ -349,6 +360,9 @@ impl Session {
         }
         let closed = self.write_commits().and(self.give_up());
         self.lanes.clear();
+        if self.offered.take().is_some() {
+            let _ = self.client.take(&native::list([]));
+        }
         self.client.leave();
         closed
     }

@@ -31,6 +31,7 @@ impl Session {
 
         let waited = now - wait.began;
         let cause = match self.lanes.values().find(|lane| !lane.is_caught_up()) {
+            None if self.offered.is_some() => "an earlier member's transaction to end or time out".into(),
             None => "the group's rebalance: a member is finishing its work, or has died and not yet timed out".into(),
             Some(lane) => {
                 let TopicPartition { topic, partition } = &lane.place;

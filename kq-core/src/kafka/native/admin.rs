@@ -10,8 +10,8 @@ use rdkafka::TopicPartitionList;
 use rdkafka::producer::BaseProducer;
 
 use super::{
-    Answer, Entry, Event, Link, Queue, Quiet, c, check, check_error, entries, entry, items, rd,
-    string, take_error,
+    Answer, Entry, Event, Link, Queue, Quiet, c, check, check_error, code, entries, entry, items,
+    rd, string, take_error,
 };
 use crate::{GroupName, TopicName, TopicPartition};
 
@@ -49,7 +49,7 @@ unsafe fn check_topics(event: &Event, results: Results<rd::rd_kafka_topic_result
     unsafe {
         each(event, results).iter().try_for_each(|&topic| {
             check(
-                rd::rd_kafka_topic_result_error(topic),
+                code::rd_kafka_topic_result_error(topic),
                 rd::rd_kafka_topic_result_error_string(topic),
             )
         })
@@ -176,7 +176,7 @@ impl Link<BaseProducer<Quiet>> {
             );
             for &topic in each(&event, rd::rd_kafka_DescribeConfigs_result_resources) {
                 check(
-                    rd::rd_kafka_ConfigResource_error(topic),
+                    code::rd_kafka_ConfigResource_error(topic),
                     rd::rd_kafka_ConfigResource_error_string(topic),
                 )?;
                 let mut count = 0;
@@ -212,7 +212,7 @@ impl Link<BaseProducer<Quiet>> {
             each(&event, rd::rd_kafka_IncrementalAlterConfigs_result_resources).iter().try_for_each(
                 |&it| {
                     check(
-                        rd::rd_kafka_ConfigResource_error(it),
+                        code::rd_kafka_ConfigResource_error(it),
                         rd::rd_kafka_ConfigResource_error_string(it),
                     )
                 },

@@ -7,7 +7,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::{Answer, Code, Event, Kind, Queue, Refusal, c, check, rd};
+use super::{Answer, Code, Event, Kind, Queue, Refusal, c, check, code, rd};
 use crate::TopicPartition;
 
 /// How long brokers may all be out of reach.
@@ -46,6 +46,16 @@ impl Link<BaseProducer<Quiet>> {
         self.client.client().native_ptr()
     }
 
+    /// The error that has put an end to the producer, if one has.
+    pub fn fatal_error(&self) -> Option<Refusal> {
+        let mut text = [0; 512];
+        // SAFETY: the client is alive, and it writes a C string of at most that size.
+        unsafe {
+            let number = code::rd_kafka_fatal_error(self.raw(), text.as_mut_ptr(), text.len());
+            check(number, text.as_ptr()).err()
+        }
+    }
+
     /// Fails unless a broker answers, with the reason that librdkafka last gave. Only for a link on
     /// whose queue nothing else is expected.
     pub fn probe(&self) -> Answer<()> {
@@ -69,7 +79,7 @@ impl Link<BaseProducer<Quiet>> {
         while let Some(left) = PATIENCE.checked_sub(began.elapsed()) {
             // Any name will do, and all topics might be megabytes.
             let asked = Instant::now();
-            let answer = self.client.client().fetch_metadata(Some("kq"), time.min(left));
+            let answer = self.topics(Some("kq"), time.min(left));
             let events = std::iter::from_fn(|| self.events.poll(Duration::ZERO));
             for error in
                 events.filter(|it| it.kind() == Kind::Error).filter_map(|it| it.check().err())
@@ -162,7 +172,7 @@ impl Link<BaseConsumer<Quiet>> {
                 None,
                 std::ptr::null_mut(),
             );
-            check(sent, std::ptr::null()).map(|()| queue)
+            check(sent as i32, std::ptr::null()).map(|()| queue)
         }
     }
 }

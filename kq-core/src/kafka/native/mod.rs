@@ -1,27 +1,34 @@
 //! The calls of librdkafka that rdkafka lacks, or wraps in a way that we cannot use: its polls wait
-//! out their time, its end of a partition names no topic, and its header names and commit metadata
-//! must be UTF-8.
+//! out their time, its end of a partition names no topic, its header names and commit metadata must be
+//! UTF-8, and it is not safe with an error [`code`] that it does not know.
 //!
 //! Every pointer here comes from librdkafka, and is used only while its owner is borrowed.
 #![allow(unsafe_code)]
 
 mod admin;
+mod code;
 mod link;
+mod metadata;
 mod queue;
 mod send;
+#[cfg(test)]
+mod tests;
+mod transaction;
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::time::Duration;
 use std::{fmt, slice};
 
 pub use admin::Member;
+use code::{check, check_field};
 pub use link::{Link, Quiet, SUSPICION};
 pub use queue::{Event, Kind, Message, Queue};
 use rdkafka::TopicPartitionList;
 use rdkafka::bindings as rd;
 use rdkafka::error::KafkaError;
 pub use rdkafka::types::RDKafkaErrorCode as Code;
-use rdkafka::types::RDKafkaRespErr;
 pub use send::Outbox;
+pub use transaction::{Membership, Setback, Step};
 
 use crate::{PartitionId, TopicPartition};
 
@@ -77,12 +84,9 @@ impl From<Code> for Refusal {
 
 impl From<KafkaError> for Refusal {
     fn from(error: KafkaError) -> Self {
-        match (&error, error.rdkafka_error_code()) {
-            (KafkaError::Transaction(error), _) => {
-                Self { code: error.code(), text: error.string() }
-            }
-            (_, Some(code)) => code.into(),
-            (_, None) => Self { code: Code::Fail, text: error.to_string() },
+        match error.rdkafka_error_code() {
+            Some(code) => code.into(),
+            None => Self { code: Code::Fail, text: error.to_string() },
         }
     }
 }
@@ -116,24 +120,13 @@ pub fn list<'a>(
 }
 
 /// # Safety
-/// `text` is null or a C string.
-unsafe fn check(code: RDKafkaRespErr, text: *const c_char) -> Answer<()> {
-    if code == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR {
-        return Ok(());
-    }
-    // SAFETY: as the caller has promised.
-    let text = unsafe { string(text) };
-    Err(if text.is_empty() { Code::from(code).into() } else { Refusal { code: code.into(), text } })
-}
-
-/// # Safety
 /// `error` is null or alive.
 unsafe fn check_error(error: *const rd::rd_kafka_error_t) -> Answer<()> {
     if error.is_null() {
         return Ok(());
     }
     // SAFETY: as the caller has promised.
-    unsafe { check(rd::rd_kafka_error_code(error), rd::rd_kafka_error_string(error)) }
+    unsafe { check(code::rd_kafka_error_code(error), rd::rd_kafka_error_string(error)) }
 }
 
 /// # Safety
@@ -176,7 +169,7 @@ unsafe fn bytes<'a>(start: *const c_void, count: usize) -> Option<&'a [u8]> {
 unsafe fn entry(entry: &rd::rd_kafka_topic_partition_t) -> Answer<Option<Entry>> {
     // SAFETY: as the caller has promised.
     let (topic, metadata) = unsafe {
-        check(entry.err, std::ptr::null())?;
+        check_field(&raw const entry.err)?;
         (string(entry.topic), bytes(entry.metadata, entry.metadata_size))
     };
     let (offset, metadata) = (entry.offset, metadata.unwrap_or_default().to_vec());
@@ -201,4 +194,8 @@ fn place(topic: &str, partition: i32) -> Option<TopicPartition> {
 /// No name of a topic, a group or a setting holds NUL.
 fn c(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
+}
+
+fn millis(time: Duration) -> i32 {
+    time.as_millis().try_into().unwrap_or(i32::MAX)
 }

@@ -6,7 +6,9 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Answer, Entry, bytes, check, entries, entry, place, rd};
+use super::{
+    Answer, Code, Entry, bytes, check, check_field, code, entries, entry, millis, place, rd,
+};
 use crate::{Header, TopicPartition};
 
 /// It and its events must be dropped before their client.
@@ -28,9 +30,8 @@ impl Queue {
     }
 
     pub fn poll(&self, time: Duration) -> Option<Event> {
-        let millis = time.as_millis().try_into().unwrap_or(i32::MAX);
         // SAFETY: the queue is alive, and the event becomes ours.
-        NonNull::new(unsafe { rd::rd_kafka_queue_poll(self.queue, millis) }).map(Event)
+        NonNull::new(unsafe { rd::rd_kafka_queue_poll(self.queue, millis(time)) }).map(Event)
     }
 
     /// Has an eventfd counted up whenever the queue stops being empty.
@@ -86,7 +87,10 @@ impl Event {
     pub fn check(&self) -> Answer<()> {
         // SAFETY: the event is alive, and owns the text.
         unsafe {
-            check(rd::rd_kafka_event_error(self.raw()), rd::rd_kafka_event_error_string(self.raw()))
+            check(
+                code::rd_kafka_event_error(self.raw()),
+                rd::rd_kafka_event_error_string(self.raw()),
+            )
         }
     }
 
@@ -127,8 +131,8 @@ pub struct Message<'a>(&'a rd::rd_kafka_message_t);
 
 impl<'a> Message<'a> {
     pub fn check(self) -> Answer<()> {
-        // SAFETY: null is allowed.
-        unsafe { check(self.0.err, ptr::null()) }
+        // SAFETY: the message is alive.
+        unsafe { check_field(&raw const self.0.err) }
     }
 
     pub fn topic(self) -> &'a [u8] {
@@ -174,11 +178,15 @@ impl<'a> Message<'a> {
         unsafe { bytes(self.0.payload, self.0.len) }
     }
 
-    pub fn headers(self) -> impl Iterator<Item = Header<'a>> {
+    /// librdkafka parses them only now, and refuses over 100,000.
+    pub fn headers(self) -> Answer<impl Iterator<Item = Header<'a>>> {
         let mut all = ptr::null_mut();
         // SAFETY: the message is alive, and owns the headers. Without any, `all` stays null.
-        unsafe { rd::rd_kafka_message_headers(self.0, &raw mut all) };
-        (0..).take_while(move |_| !all.is_null()).map_while(move |index| {
+        match unsafe { rd::rd_kafka_message_headers(self.0, &raw mut all) }.into() {
+            Code::NoError | Code::NoEnt => {}
+            code => return Err(code.into()),
+        }
+        Ok((0..).take_while(move |_| !all.is_null()).map_while(move |index| {
             let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
             // SAFETY: as above, and the call fails past the last header.
             unsafe {
@@ -187,6 +195,6 @@ impl<'a> Message<'a> {
                 let is_found = found == rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR;
                 is_found.then(|| (CStr::from_ptr(name).to_bytes(), bytes(value, size)))
             }
-        })
+        }))
     }
 }

@@ -1,8 +1,9 @@
 //! Handing a record to librdkafka.
 
 use std::ptr;
+use std::time::Duration;
 
-use rdkafka::producer::BaseProducer;
+use rdkafka::producer::{BaseProducer, Producer, PurgeConfig};
 
 use super::{Answer, Code, Link, Quiet, c, rd, take_error};
 use crate::{NewRecord, PartitionId, TopicName};
@@ -76,6 +77,9 @@ impl Outbox {
 
 impl Drop for Outbox {
     fn drop(&mut self) {
+        // rdkafka would read the codes of the deliveries that are left, and wait 100 ms for more.
+        self.link.client.purge(PurgeConfig::default().queue().inflight());
+        while self.link.events.poll(Duration::ZERO).is_some() {}
         // SAFETY: the handle is ours, and its client is dropped after this.
         unsafe { rd::rd_kafka_topic_destroy(self.topic) }
     }

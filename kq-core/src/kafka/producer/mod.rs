@@ -7,11 +7,11 @@ mod stage;
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
-use rdkafka::consumer::ConsumerGroupMetadata;
 
 use self::sender::Sender;
 use self::stage::Stage;
 use super::Cluster;
+use super::native::Membership;
 use super::topics::{END, places};
 use crate::partitioner::{self, Route};
 use crate::producer::Account;
@@ -23,7 +23,7 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// A group's commits, to take effect with a transaction.
-pub type Offsets<'a> = (&'a TopicPartitionList, &'a ConsumerGroupMetadata);
+pub type Offsets<'a> = (&'a TopicPartitionList, &'a Membership);
 
 pub struct Writer {
     cluster: Cluster,

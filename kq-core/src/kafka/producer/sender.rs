@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{Producer, PurgeConfig};
 
 use super::Offsets;
-use crate::kafka::native::{Code, Kind, Link, Outbox, Quiet, Refusal, SUSPICION};
+use crate::kafka::native::{Code, Kind, Link, Outbox, Quiet, Refusal, SUSPICION, Setback, Step};
 use crate::kafka::settings::BATCH_OVERHEAD;
 use crate::kafka::{Cluster, config};
 use crate::{Error, NewRecord, Offset, PartitionId, Receipt, Result, TopicName, TopicSettings};
@@ -89,13 +88,12 @@ impl Sender {
         // librdkafka asks for its producer id when metadata comes while it is connected to a broker of
         // the cluster, or else after half a second. The first answer is what it finds such a broker by.
         for _ in 0..2 {
-            let client = sender.outbox.link.client.client();
-            if client.fetch_metadata(Some(topic.as_str()), SUSPICION).is_err() {
+            if sender.outbox.link.topics(Some(topic.as_str()), SUSPICION).is_err() {
                 cluster.probe()?;
             }
         }
         if transaction.is_some() {
-            sender.insist(|time| sender.outbox.link.client.init_transactions(time))?;
+            sender.insist(Step::Prepare, SUSPICION)?;
         }
         Ok(sender)
     }
@@ -168,40 +166,38 @@ impl Sender {
 
     fn error(&self, refusal: &Refusal) -> Error {
         let is_echo = matches!(refusal.code, Code::Fatal | Code::PurgeQueue | Code::PurgeInflight);
-        let fatal = self.outbox.link.client.client().fatal_error().filter(|_| is_echo);
-        let refusal = fatal.map_or(refusal.clone(), |(code, text)| Refusal { code, text });
+        let fatal = self.outbox.link.fatal_error().filter(|_| is_echo);
+        let refusal = fatal.unwrap_or(refusal.clone());
         self.cluster.error(format_args!("store records in topic '{}'", self.topic), &refusal)
     }
 
     /// Takes a step of a transaction, which may be taken again while it only times out.
-    fn insist(&self, step: impl Fn(Duration) -> KafkaResult<()>) -> Result<()> {
+    fn insist(&self, step: Step<'_>, time: Duration) -> Result<()> {
         let began = Instant::now();
         loop {
-            match step(SUSPICION) {
-                Err(KafkaError::Transaction(error))
-                    if error.is_retriable() && began.elapsed() < TIMEOUT =>
-                {
+            match self.outbox.link.transact(step, time) {
+                Err(Setback { may_retry: true, .. }) if began.elapsed() < TIMEOUT => {
                     self.cluster.probe()?
                 }
-                taken => return taken.map_err(|error| self.error(&error.into())),
+                taken => return taken.map_err(|setback| self.error(&setback.refusal)),
             }
         }
     }
 
     pub fn begin(&self) -> Result<()> {
-        self.insist(|_| self.outbox.link.client.begin_transaction())
+        self.insist(Step::Begin, SUSPICION)
     }
 
     pub fn add(&self, offsets: Option<Offsets<'_>>) -> Result<()> {
         let Some((offsets, member)) = offsets else { return Ok(()) };
         // Unlike the other steps, one that times out ends the transaction.
         let time = self.transaction.unwrap_or(TIMEOUT);
-        self.insist(|_| self.outbox.link.client.send_offsets_to_transaction(offsets, member, time))
+        self.insist(Step::AddCommits(offsets, member), time)
     }
 
     /// The error comes with whether the transaction may have been committed all the same.
     pub fn commit(&mut self) -> Result<(), (Error, bool)> {
-        let committed = self.insist(|time| self.outbox.link.client.commit_transaction(time));
+        let committed = self.insist(Step::Commit, SUSPICION);
         committed.map_err(|error| (error, !self.abort()))
     }
 
@@ -211,6 +207,6 @@ impl Sender {
         link.client.purge(PurgeConfig::default().queue().inflight());
         // It would wait for these to be taken off the queue.
         while link.events.poll(Duration::from_millis(50)).is_some() {}
-        self.cluster.check_no_outage().is_ok() && link.client.abort_transaction(SUSPICION).is_ok()
+        self.cluster.check_no_outage().is_ok() && link.transact(Step::Abort, SUSPICION).is_ok()
     }
 }
