@@ -72,9 +72,10 @@ fn is_a_mistyped_cluster(path: &Path) -> bool {
 /// A crontab's variables, and `--store=~/q`, come with the tilde still in them.
 pub(super) fn expand_home(path: PathBuf) -> Result<PathBuf, Failure> {
     let Ok(rest) = path.strip_prefix("~") else { return Ok(path) };
-    let home =
-        env::home_dir().ok_or_else(|| Failure::new("there is no home folder; name a --store"));
-    Ok(home?.join(rest))
+    // Not `home_dir`: its look-up of the user can crash a program that is linked statically.
+    let home = env::var_os("HOME").filter(|home| !home.is_empty());
+    let home = home.ok_or_else(|| Failure::new("HOME is not set; set it, or name a --store"))?;
+    Ok(Path::new(&home).join(rest))
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -22,6 +22,7 @@ fn the_store_is_the_flag_then_kq_store_then_xdg_then_home() {
     lands_in("home/.local/share/kq", "XDG_DATA_HOME=relative", "");
     // No shell expands the variables in a crontab.
     lands_in("home/queue", "KQ_STORE='~/queue'", "");
+    kq.sh("unset HOME KQ_STORE XDG_DATA_HOME; kq-admin topic list").fails(1, "HOME is not set");
 }
 
 #[test]
