@@ -1,4 +1,5 @@
-//! kq-produce has no library, so its parsers are compiled here from where they lie.
+//! kq-produce has no library, and kq-core's decoders are private. So both are compiled here from
+//! where they lie.
 
 #[path = "../../kq-produce/src/cut/mod.rs"]
 pub mod cut;
@@ -7,10 +8,24 @@ pub mod envelope;
 #[path = "../../kq-produce/src/cut/tests/probe.rs"]
 pub mod probe;
 
+#[allow(dead_code, reason = "only the decoders are called")]
+mod core_parts;
+
+pub use core_parts::*;
+
 /// Cuts and checks an input whose first two bytes choose the limit and the size of the reads.
 pub fn cut_and_check(format: &cut::Format, data: &[u8]) {
     if let [limit, read_size, input @ ..] = data {
         let limit = if *limit < 128 { 1 + usize::from(*limit) } else { 1 << 20 };
         probe::check(format, input, limit, 1 + usize::from(*read_size));
     }
+}
+
+/// Whatever commit the text gives is written back whole, or as far as it fits.
+pub fn check_metadata(next: u64, text: &[u8]) {
+    let commit = metadata::decode(Offset(next), text);
+    let (text, is_whole) = metadata::encode(&commit);
+    let again = metadata::decode(commit.next(), text.as_bytes());
+    assert!(text.len() <= 4096 && commit.next() >= Offset(next));
+    assert!(commit.done().starts_with(again.done()) && is_whole == (again == commit));
 }

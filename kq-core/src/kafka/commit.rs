@@ -1,54 +1,15 @@
 //! A commit on Kafka: its offset, with what was finished out of turn in its metadata.
 
-use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use rdkafka::TopicPartitionList;
 
+use super::metadata::{self, encode};
 use super::native::Entry;
 use crate::commit::Commit;
-use crate::wire::{Reader, put_varint};
 use crate::{Offset, TopicPartition};
 
-const TAG: &str = "kq1:";
-/// What fits the 4,096 characters that a broker takes by default.
-const MAX_BYTES: usize = (4096 - TAG.len()) / 4 * 3;
-
-/// `None` if the group has no commit there. Another program's metadata says nothing to us.
+/// `None` if the group has no commit there.
 pub fn decode(entry: &Entry) -> Option<Commit> {
-    let plain = Commit::at(Offset(entry.offset.try_into().ok()?));
-    let with_ranges = || {
-        let bytes =
-            BASE64_STANDARD_NO_PAD.decode(entry.metadata.strip_prefix(TAG.as_bytes())?).ok()?;
-        let (mut bytes, mut commit) = (Reader(&bytes), plain.clone());
-        // A tool that moves the offset may leave the metadata.
-        bytes.varint().filter(|&next| next == plain.next().0)?;
-        for (gap, length) in bytes.rest(|bytes| bytes.varint().zip(bytes.varint()))? {
-            let start = commit.reach() + gap;
-            commit.finish(start..start + length);
-        }
-        Some(commit)
-    };
-    Some(with_ranges().unwrap_or(plain))
-}
-
-/// Also says whether all of it has fitted. What has not would be handled again after a hand-over.
-fn encode(commit: &Commit) -> (String, bool) {
-    if commit.done().is_empty() {
-        return (String::new(), true);
-    }
-    let (mut bytes, mut last, mut is_whole) = (Vec::new(), commit.next(), true);
-    put_varint(&mut bytes, last.0);
-    for range in commit.done() {
-        let length = bytes.len();
-        put_varint(&mut bytes, range.start.since(last));
-        put_varint(&mut bytes, range.end.since(range.start));
-        last = range.end;
-        if bytes.len() > MAX_BYTES {
-            bytes.truncate(length);
-            is_whole = false;
-            break;
-        }
-    }
-    (format!("{TAG}{}", BASE64_STANDARD_NO_PAD.encode(bytes)), is_whole)
+    Some(metadata::decode(Offset(entry.offset.try_into().ok()?), &entry.metadata))
 }
 
 /// Also says whether all have fitted.

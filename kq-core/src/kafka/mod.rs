@@ -9,6 +9,7 @@ mod commit;
 mod config;
 pub mod consumer;
 mod groups;
+mod metadata;
 mod native;
 pub mod producer;
 mod settings;

@@ -12,7 +12,11 @@ pub mod head;
 pub mod index;
 pub mod manifest;
 pub mod offsets;
+#[cfg(test)]
+mod probe;
 pub mod register;
+#[cfg(test)]
+mod tests;
 
 /// The store format that this release reads and writes.
 pub const VERSION: u32 = 1;

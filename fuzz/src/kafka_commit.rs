@@ -1,0 +1,14 @@
+//! A commit's metadata on Kafka, as it comes and behind its tag and base64.
+
+#![no_main]
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let next = data.first().map_or(0, |&first| first.into());
+    kq_fuzz::check_metadata(next, data);
+    kq_fuzz::check_metadata(
+        next,
+        format!("kq1:{}", BASE64_STANDARD_NO_PAD.encode(data)).as_bytes(),
+    );
+});

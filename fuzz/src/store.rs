@@ -1,0 +1,12 @@
+//! The store's decoders. The first byte picks one.
+
+#![no_main]
+
+use kq_fuzz::decoders::{batch, card, head, index, manifests, offsets, register};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let decoders = [batch, register, head, offsets, index, card, manifests];
+    if let [choice, data @ ..] = data {
+        decoders[usize::from(*choice) % decoders.len()](data);
+    }
+});

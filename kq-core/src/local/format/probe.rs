@@ -1,0 +1,132 @@
+//! What must hold of each decoder, whatever it is given. The tests and the fuzz targets share it.
+//!
+//! Checksums are left out or made right, so that the input gets past them.
+
+use crate::PartitionId;
+use crate::local::format::batch::{BatchHeader, HEADER_SIZE, Seed};
+use crate::local::format::builder::BatchBuilder;
+use crate::local::format::card::Card;
+use crate::local::format::columns::Columns;
+use crate::local::format::head::Head;
+use crate::local::format::index::{ENTRY_SIZE, IndexEntry};
+use crate::local::format::manifest::{self, GroupFile, StoreFile, TopicFile, TopicId};
+use crate::local::format::offsets::Offsets;
+use crate::local::format::register::{self, PAGE, Part, Parts, ROW};
+use crate::wire::{Reader, checksum};
+
+/// The first `size` bytes behind their checksum, and the seed of that.
+fn sealed(fields: &[u8], size: usize) -> Option<(Vec<u8>, Seed)> {
+    let (id, fields) = ("0".repeat(32).parse::<TopicId>().ok()?, fields.get(..size - 4)?);
+    let sum = checksum([&[0; 20], fields]).to_le_bytes();
+    Some(([&sum[..], fields].concat(), Seed::new(id, PartitionId::at(0))))
+}
+
+/// A header without its checksum, and a body. Says whether they were accepted, as the others do.
+pub fn batch(data: &[u8]) -> bool {
+    let open = || {
+        let (bytes, seed) = sealed(data, HEADER_SIZE)?;
+        let header = BatchHeader::decode(&bytes, seed)?;
+        assert_eq!(header.encode(seed)[..], bytes);
+        Some((header, Columns::open(&header, &data[HEADER_SIZE - 4..])?))
+    };
+    let Some((header, (columns, expanded))) = open() else { return false };
+    let body = expanded.as_deref().unwrap_or(&data[HEADER_SIZE - 4..]);
+    let (count, mut builder) = (header.count as usize, BatchBuilder::default());
+    assert!(columns.places().len() == count && columns.places().is_sorted_by(|a, b| a < b));
+    assert!(
+        (0..count)
+            .map(|n| columns.offset(n))
+            .chain([header.span.into()])
+            .is_sorted_by(|a, b| a < b)
+    );
+
+    // As compaction does it.
+    for (index, &place) in columns.places().iter().enumerate() {
+        columns.with_record(body, index, |record| builder.push(record, place.into()));
+    }
+    if count > 0 {
+        let (header, copy) = (builder.seal(crate::Compression::None), builder.body().concat());
+        let Some(again) = Columns::decode(&header, &copy) else { panic!("its copy is refused") };
+        assert_eq!(again.places(), columns.places());
+        for index in 0..count {
+            assert_eq!(again.key(&copy, index), columns.key(body, index));
+            assert_eq!(again.value(&copy, index), columns.value(body, index));
+            assert!(again.headers(&copy, index).eq(columns.headers(body, index)));
+        }
+    }
+    true
+}
+
+/// For each of four parts a number and a size, then where to cut the file, then bytes to spoil.
+pub fn register(data: &[u8]) -> bool {
+    let (mut data, mut file, mut written) = (Reader(data), vec![0; 2 * ROW], Vec::new());
+    for column in 0..4 {
+        let Some((number, size)) = data.varint().zip(data.varint()) else { return false };
+        let part = Part { number, value: vec![number as u8; size as usize % (2 * PAGE - 16)] };
+        for (row, page) in part.encode().chunks(PAGE).enumerate() {
+            file[register::position(column, row)..][..page.len()].copy_from_slice(page);
+        }
+        written.push(part);
+    }
+    file.truncate(file.len().saturating_sub(data.varint().unwrap_or(0) as usize));
+    for pair in data.0.chunks_exact(2) {
+        let (page, byte) = (usize::from(pair[0] >> 5), usize::from(pair[0] & 31));
+        file.iter_mut().skip(page * PAGE + byte).take(1).for_each(|byte| *byte ^= pair[1]);
+    }
+    assert!(register::rows_in_use(&file) <= register::rows(register::MAX_VALUE));
+    let Some(parts) = Parts::decode(&file) else { return false };
+    assert!(written.contains(parts.newest()) && parts.newest().number < u64::MAX);
+    assert!(!(parts.all_valid() && parts.may_have_lost_a_save()));
+    true
+}
+
+/// A head, with its checkpoints.
+pub fn head(data: &[u8]) -> bool {
+    let Some(head) = Head::decode(data) else { return false };
+    let infos: Vec<_> = head.each().map(|(partition, extent)| extent.info(partition)).collect();
+    assert!(infos.iter().map(|info| info.records).sum::<u64>() <= head.sequence.0);
+    assert!(infos.iter().flat_map(|info| info.bytes).sum::<u64>() < u64::MAX);
+    assert!(head.cursor.index() < infos.len());
+    assert_eq!(Head::decode(&head.encode()), Some(head));
+    true
+}
+
+pub fn offsets(data: &[u8]) -> bool {
+    let Some(offsets) = Offsets::decode(data) else { return false };
+    for commit in &offsets.commits {
+        assert!(commit.waiting(commit.reach()) >= commit.done().len() as u64);
+        assert!(commit.done().iter().all(|range| commit.covers(range.start)));
+    }
+    assert_eq!(Offsets::decode(&offsets.encode()), Some(offsets));
+    true
+}
+
+pub fn index(data: &[u8]) -> bool {
+    let Some((bytes, seed)) = sealed(data, ENTRY_SIZE) else { return false };
+    let Some(entry) = IndexEntry::decode(&bytes, seed) else { panic!("a sound entry is refused") };
+    assert_eq!(entry.encode(seed)[..], bytes);
+    true
+}
+
+pub fn card(data: &[u8]) -> bool {
+    let Some(card) = Card::decode(data) else { return false };
+    assert_eq!(Card::decode(&card.encode()), Some(card));
+    true
+}
+
+/// Whatever `topic.toml` or `group.toml` is read as, kq can write and read again.
+pub fn manifests(data: &[u8]) -> bool {
+    let topic = manifest::decode::<TopicFile>(data).inspect(|file| {
+        let again = TopicFile::encode(file.id, &file.settings());
+        let again = manifest::decode::<TopicFile>(again.as_bytes());
+        assert_eq!(
+            again.map(|it| (it.id, it.settings().segment_size)),
+            Ok((file.id, file.settings().segment_size))
+        );
+    });
+    let group = manifest::decode::<GroupFile>(data).inspect(|file| {
+        let again = manifest::decode::<GroupFile>(GroupFile::encode(&file.name).as_bytes());
+        assert_eq!(again.map(|it| it.name).as_ref(), Ok(&file.name));
+    });
+    manifest::decode::<StoreFile>(data).is_ok() || topic.is_ok() || group.is_ok()
+}

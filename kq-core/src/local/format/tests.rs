@@ -1,0 +1,88 @@
+//! Each decoder, given sound bytes with a few changes. `fuzz/` goes on from here.
+
+use std::collections::BTreeMap;
+
+use super::batch::Seed;
+use super::builder::BatchBuilder;
+use super::card::Card;
+use super::checkpoints::{Checkpoint, Input, Transform};
+use super::head::{Extent, Head};
+use super::manifest::{GroupFile, StoreFile, TopicFile, TopicId};
+use super::offsets::{Offsets, Output};
+use super::probe;
+use crate::commit::Commit;
+use crate::offset::{Position, Sequence};
+use crate::{Assignor, Compression, NewRecord, Offset, PartitionId, TopicSettings};
+
+const CASES: usize = 2000;
+
+fn mutants_of(sound: &[u8], probe: fn(&[u8]) -> bool) {
+    assert!(probe(sound));
+    let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..CASES {
+        let mut bytes = sound.to_vec();
+        for _ in 0..random.usize(1..4) {
+            let (at, count) = (random.usize(..=bytes.len()), random.usize(1..10));
+            let (end, extreme) = (bytes.len().min(at + count), [0, 0x7f, 0xff][random.usize(..3)]);
+            match random.u8(..5) {
+                0 => bytes[at..end].fill(extreme),
+                1 => drop(bytes.splice(at..at, vec![extreme; count])),
+                2 => drop(bytes.drain(at..end)),
+                _ => bytes[at..end].iter_mut().take(1).for_each(|it| *it ^= 1 << random.u8(..8)),
+            }
+        }
+        accepted += usize::from(probe(&bytes));
+    }
+    assert!(accepted > 0, "no mutant got past the first checks");
+}
+
+fn commit() -> Commit {
+    let mut commit = Commit::at(Offset(300));
+    commit.finish(Offset(302)..Offset(305));
+    commit
+}
+
+#[test]
+fn a_batch_is_refused_or_makes_sense() {
+    for compression in [Compression::None, Compression::Lz4, Compression::Zstd] {
+        let (mut builder, headers) = (BatchBuilder::default(), [(&b"via"[..], Some(&b"web"[..]))]);
+        builder.push(&NewRecord::new(&[b'x'; 90]).key(b"k").headers(&headers).timestamp(5), 1);
+        builder.push(&NewRecord::null().timestamp(-5), 4);
+        let header = builder.seal(compression).encode(Seed::new(TopicId(0), PartitionId::at(0)));
+        mutants_of(&[&header[4..], &builder.body().concat()].concat(), probe::batch);
+    }
+}
+
+#[test]
+fn a_register_gives_only_what_was_written() {
+    mutants_of(&[7, 0x88, 0x27, 8, 30, 7, 0x88, 0x27, 8, 30, 0, 4, 0, 40, 0], probe::register);
+}
+
+#[test]
+fn a_head_is_refused_or_adds_up() {
+    let mut head = Head { sequence: Sequence(90), ..Head::new(TopicId(1), 2) };
+    head.partitions[1] = Extent { end: Offset(9), length: Position(80), ..Extent::default() };
+    let commits = BTreeMap::from([(PartitionId::at(1), commit())]);
+    head.checkpoints.set(Checkpoint::Input(Input { name: 1, count: 2, hash: 3 }));
+    head.checkpoints.set(Checkpoint::Transform(Transform { owner: 4, token: 5, commits }));
+    mutants_of(&head.encode(), probe::head);
+}
+
+#[test]
+fn offsets_an_index_and_a_card_are_refused_or_round_trip() {
+    let topic: crate::TopicName = "t".parse().unwrap();
+    let outputs = vec![Output { topic: topic.clone(), id: TopicId(1), token: 2 }];
+    let (target, commits, topics) = (Sequence(9), vec![commit(); 3], vec![topic.clone()]);
+    mutants_of(&Offsets { topic, target, commits, outputs }.encode(), probe::offsets);
+    mutants_of(&[1; 24], probe::index);
+    let card = Card { host: "host".into(), pid: 300, serial: 1, assignor: Assignor::Range, topics };
+    mutants_of(&card.encode(), probe::card);
+}
+
+#[test]
+fn a_manifest_is_refused_or_round_trips() {
+    let topic = TopicFile::encode(TopicId(1), &TopicSettings::default());
+    for text in [topic, GroupFile::encode(&"a \"b\"".parse().unwrap()), StoreFile::encode()] {
+        mutants_of(text.as_bytes(), probe::manifests);
+    }
+}
