@@ -119,7 +119,7 @@ impl Row {
         Self { needs, ..self }
     }
 
-    /// It runs from before the set-up until the row's end, and its memory counts as the baseline's.
+    /// A server that runs from before the set-up until the row's end. Its memory counts as the baseline's.
     pub fn server(self, server: Option<&'static Server>) -> Self {
         Self { server, ..self }
     }

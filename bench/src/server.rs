@@ -48,7 +48,7 @@ impl Server {
             Self::Plain { command, ready } => format!(
                 "mkdir peer
                 {command} >server.log 2>&1 &
-                trap 'kill -KILL $!; wait' EXIT
+                trap 'kill -KILL $! 2>/dev/null; wait' EXIT
                 trap exit PIPE
                 for try in $(seq 3000); do
                     if grep -qs '{ready}' server.log; then echo $! $PORT; cat; exit; fi

@@ -5,7 +5,7 @@ use crate::server::Server;
 
 pub const PEER: Peer = Peer {
     name: "kafka",
-    title: "Kafka",
+    title: "Kafka, through kcat",
     syncs: "leaves syncing to Linux",
     needs: &["java", "kcat"],
     // What Kafka's own start scripts give it.

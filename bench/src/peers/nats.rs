@@ -17,7 +17,7 @@ use crate::server::Server;
 pub const PEER: Peer = Peer {
     name: "nats",
     title: "NATS JetStream",
-    syncs: "syncs later",
+    syncs: "syncs within two minutes",
     needs: &["nats-server"],
     server: Some(&Server::Plain {
         command: "nats-server --addr 127.0.0.1 --port $PORT --jetstream --store_dir peer",

@@ -25,7 +25,7 @@ pub const PEER: Peer = Peer {
         'PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=0' '.dbconfig no_ckpt_on_close on' \
         '.mode ascii' '.separator "\037" "\n"' '.import in t' >/dev/null"#,
     count: "sqlite3 peer/db 'SELECT count(*) FROM t'",
-    drain: "sqlite3 -bail peer/db 'PRAGMA synchronous=FULL' \
+    drain: "sqlite3 -bail -mmap 2000000000 peer/db 'PRAGMA synchronous=FULL' \
         'SELECT value FROM t WHERE rowid > (SELECT done FROM place)' \
         'UPDATE place SET done = (SELECT max(rowid) FROM t)'",
     data: "peer",
