@@ -3,6 +3,8 @@
 //! ```text
 //! KQ_TEST_EFFORT=20 KQ_TEST_SEED=2 cargo test --release -p kq-tests --test damage -- --nocapture
 //! ```
+//!
+//! Much of the time goes on syncs, which `TMPDIR=/dev/shm` spares.
 #![cfg(not(feature = "kafka"))]
 
 mod accidents;

@@ -39,15 +39,16 @@ pub struct Case {
 
 /// Tries them all before it fails.
 pub fn try_all(title: &str, cases: impl IntoIterator<Item = Case>) {
-    let (mut count, mut failures) = (0, Vec::new());
+    let (mut count, mut failures) = (0, 0);
     for case in cases {
         count += 1;
         if let Err(why) = case.observe().and_then(|()| case.repair()) {
-            failures.push(format!("{}, {}: {why}", case.path.display(), case.what));
+            println!("{}, {}: {why}", case.path.display(), case.what);
+            failures += 1;
         }
     }
     println!("{title}: {count} cases, with seed {}", seed());
-    assert!(count > 0 && failures.is_empty(), "{}", failures.join("\n"));
+    assert!(count > 0 && failures == 0, "{failures} of them went wrong");
 }
 
 type Verdict<T = ()> = Result<T, String>;
