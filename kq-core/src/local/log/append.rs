@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::panic::resume_unwind;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Topic;
@@ -20,6 +22,7 @@ use crate::{Error, PartitionId, Receipt, Result, TopicSettings, partitioner, uni
 /// An append ends at either bound, so that other producers get their turn and readers their records.
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_TIME: Duration = Duration::from_millis(250);
+const SYNCS_PER_THREAD: usize = 64;
 
 /// Why an append failed.
 pub enum Failure {
@@ -112,7 +115,7 @@ impl<'t> Append<'t> {
         self.head.checkpoints.set(checkpoint);
     }
 
-    /// Writes a sealed stripe, and adds where its records go to `receipts`. Returns their count.
+    /// Writes a stripe, and adds where its records go to `receipts`. Returns their count.
     pub fn write(&mut self, stripe: &mut Stripe, receipts: Option<&mut Receipts>) -> Result<u64> {
         let (partitions, cursor) = (self.partitions(), self.head.cursor);
         stripe.align(Dial { partitions, cursor, sticky: self.sticky }, self.settings.compression);
@@ -154,15 +157,36 @@ impl<'t> Append<'t> {
         Ok(stripe.len() as u64)
     }
 
+    /// Syncs that wait together share the disk's flushes, so many are dealt out to threads.
+    fn sync_segments(&self) -> Result<()> {
+        let (topic, segments) = (self.topic, Vec::from_iter(self.segments.values()));
+        // A thread needs a descriptor of its own.
+        let threads = (self.descriptors / 8).max(1);
+        let mut shares = segments.chunks(SYNCS_PER_THREAD.max(segments.len().div_ceil(threads)));
+        let mut own = shares.next().unwrap_or_default().to_vec();
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for share in shares {
+                let sync = move || share.iter().try_for_each(|segment| segment.sync(topic));
+                match thread::Builder::new().spawn_scoped(scope, sync) {
+                    Ok(thread) => threads.push(thread),
+                    Err(_) => own.extend(share),
+                }
+            }
+            for segment in own {
+                segment.sync(topic)?;
+                self.lock.show_progress();
+            }
+            threads.into_iter().try_for_each(|it| it.join().unwrap_or_else(|p| resume_unwind(p)))
+        })
+    }
+
     pub fn commit(mut self) -> Result<(), Failure> {
         let topic = self.topic;
         if self.segments.len() > 1 {
             self.segments.values_mut().try_for_each(|segment| segment.start_sync(topic))?;
         }
-        for segment in self.segments.values() {
-            segment.sync(topic)?;
-            self.lock.show_progress();
-        }
+        self.sync_segments()?;
         if self.segments.values().any(ActiveSegment::is_new) {
             topic.dir.sync_upwards()?;
         }
