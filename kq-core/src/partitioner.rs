@@ -52,7 +52,7 @@ type Function = dyn Fn(Option<&[u8]>, Option<&[u8]>, u32) -> u32 + Send + Sync;
 pub(crate) struct Custom(pub Arc<Function>);
 
 impl Custom {
-    pub fn partition(&self, record: &NewRecord<'_>, partitions: u32) -> Result<PartitionId> {
+    pub fn partition(&self, record: NewRecord<'_>, partitions: u32) -> Result<PartitionId> {
         match self.0(record.key, record.value, partitions) {
             number if number < partitions => PartitionId::new(number),
             number => Err(Error::invalid(format!(

@@ -152,10 +152,10 @@ impl Producer {
     ///
     /// A record that is too large, or names a partition that does not exist, is refused and the
     /// producer can go on. After a failure of the store, every call fails.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, mut record: NewRecord<'_>) -> Result<()> {
         if let (Some(custom), None) = (&self.custom, record.partition) {
-            record.partition = Some(custom.partition(&record, self.partitions())?);
+            record.partition = Some(custom.partition(record, self.partitions())?);
         }
         on!(&mut self.writer, writer => writer.append(&record))
     }

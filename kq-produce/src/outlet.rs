@@ -27,6 +27,13 @@ impl Outlet {
         Ok(self.producer.append(record)?)
     }
 
+    /// Says whether the record is within the limit, and so taken. This is inlined down to the batch,
+    /// so that the compiler drops each test for a part that the caller's records never have.
+    #[inline(always)]
+    pub fn append_within(&mut self, limit: usize, record: NewRecord<'_>) -> Result<bool, Halt> {
+        Ok(record.size() <= limit && self.producer.append(record).map(|()| true)?)
+    }
+
     /// Makes every record so far safe, unless they are to be stored all together.
     pub fn flush(&mut self) -> Result<(), Halt> {
         if self.is_atomic { Ok(()) } else { self.store(Producer::flush) }

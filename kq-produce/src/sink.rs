@@ -5,10 +5,9 @@ use std::borrow::Cow;
 use std::os::fd::BorrowedFd;
 
 use kq_core::cli::{Size, plural};
-use kq_core::{Header, PartitionId};
-use memchr::memmem;
+use kq_core::{Header, NewRecord, PartitionId};
 
-use crate::cut::{FieldPath, Flaw, Format};
+use crate::cut::{FieldPath, Flaw, Format, Run, Separator};
 use crate::draft::Draft;
 use crate::envelope::Envelope;
 use crate::halt::Halt;
@@ -24,7 +23,9 @@ pub struct Sink<'a> {
     plan: &'a Plan,
     /// What every record has in common.
     common: Draft<'a>,
-    key_separator: Option<memmem::Finder<'a>>,
+    key_separator: Option<Separator<'a>>,
+    /// Whether a record is a value and its own key, with nothing added and nobody to ask.
+    is_bare: bool,
     limit: usize,
     pub rejects: Option<Rejects<'a>>,
     partitioner: Option<Partitioner>,
@@ -54,16 +55,17 @@ impl<'a> Sink<'a> {
         let (key, key_separator) = match &plan.key {
             Key::Own => (None, None),
             Key::Fixed(key) => (Some(&key[..]), None),
-            Key::Before(separator) => (None, Some(memmem::Finder::new(separator))),
+            Key::Before(separator) => (None, Some(Separator::new(separator))),
         };
         let common = Draft { key, headers, partition: plan.partition, ..Draft::default() };
         let limit = outlet.producer().settings().max_record_size as usize;
-        Self { plan, common, key_separator, limit, rejects, partitioner, outlet }
+        let is_bare = common == Draft::default() && !plan.nulls_empty && partitioner.is_none();
+        Self { plan, common, key_separator, is_bare, limit, rejects, partitioner, outlet }
     }
 
     /// Text longer than this cannot be a record, so need not be read to its end.
     pub fn longest_text(&self) -> usize {
-        self.limit + self.key_separator.as_ref().map_or(0, |finder| finder.needle().len())
+        self.limit + self.key_separator.as_ref().map_or(0, |it| it.bytes().len())
     }
 
     /// Returns false for a bad record that is to be set aside.
@@ -84,17 +86,30 @@ impl<'a> Sink<'a> {
         }
     }
 
+    /// Takes good records for as long as they are bare, and leaves the rest to [`Self::push`].
+    #[inline(never)]
+    pub fn push_run(&mut self, run: &mut Run<'_>) -> Result<(), Halt> {
+        let (outlet, limit) = (&mut self.outlet, self.limit);
+        match &self.key_separator {
+            _ if !self.is_bare => Ok(()),
+            None => run.offer(|text| outlet.append_within(limit, NewRecord::new(text))),
+            Some(separator) => run.offer(|text| match separator.split(text) {
+                Some((key, value)) => outlet.append_within(limit, NewRecord::new(value).key(key)),
+                None => Ok(false),
+            }),
+        }
+    }
+
     #[inline(always)]
     fn send_text(&mut self, text: &[u8]) -> Result<(), Refusal> {
         let mut draft = Draft { value: Some(text), ..self.common };
-        if let Some(finder) = &self.key_separator {
-            let Some(at) = finder.find(text) else {
-                let separator = String::from_utf8_lossy(finder.needle());
+        if let Some(separator) = &self.key_separator {
+            let Some((key, value)) = separator.split(text) else {
+                let separator = String::from_utf8_lossy(separator.bytes());
                 let blank = if text.trim_ascii().is_empty() { "it is blank, so " } else { "" };
                 return Err(format!("{blank}there is no '{separator}' to end the key").into());
             };
-            draft.key = Some(&text[..at]);
-            draft.value = Some(&text[at + finder.needle().len()..]);
+            (draft.key, draft.value) = (Some(key), Some(value));
         }
         self.send(draft)
     }
@@ -114,6 +129,10 @@ impl<'a> Sink<'a> {
             ),
             _ => format!("the key's field '{path}' {why}"),
         })?;
+        let bare = NewRecord::new(text).key(&key);
+        if self.is_bare && self.outlet.append_within(self.limit, bare).map_err(Refusal::Halt)? {
+            return Ok(());
+        }
         self.send(Draft { key: Some(&key), value: Some(text), ..self.common })
     }
 

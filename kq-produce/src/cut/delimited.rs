@@ -2,11 +2,41 @@
 
 use std::io::{self, Read};
 
-use memchr::{memchr_iter, memmem};
-
-use super::{Flaw, Spot, Taker, Window};
+use super::separator::split_at_byte;
+use super::{Flaw, Separator, Spot, Taker, Window};
 
 const TOO_LARGE: Flaw = Flaw::TooLarge { is_array: false };
+
+/// Bytes that start with a record, and have one byte to end each.
+pub struct Run<'a> {
+    rest: &'a [u8],
+    separator: u8,
+    drops_cr: bool,
+    taken: u64,
+}
+
+impl Run<'_> {
+    /// Offers the text of each whole record, until one is not taken.
+    #[inline(always)]
+    pub fn offer<E>(&mut self, mut take: impl FnMut(&[u8]) -> Result<bool, E>) -> Result<(), E> {
+        let Self { mut rest, separator, drops_cr, mut taken } = *self;
+        while let Some((text, after)) = split_at_byte(separator, rest)
+            && take(trim(text, drops_cr))?
+        {
+            (rest, taken) = (after, taken + 1);
+        }
+        (self.rest, self.taken) = (rest, taken);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn trim(text: &[u8], drops_cr: bool) -> &[u8] {
+    match text {
+        [line @ .., b'\r'] if drops_cr => line,
+        _ => text,
+    }
+}
 
 pub fn cut(
     mut window: Window<impl Read>,
@@ -17,7 +47,7 @@ pub fn cut(
 ) -> io::Result<()> {
     let is_line = separator == b"\n";
     let spot = |number| if is_line { Spot::Line(number) } else { Spot::Record(number) };
-    let mut number = 1;
+    let (finder, mut number) = (Separator::new(separator), 1);
     // No separator starts before this, so a long record is searched only once.
     let mut searched = 0;
     // Whether the window starts inside a record that is being set aside.
@@ -25,18 +55,20 @@ pub fn cut(
 
     while window.fill()? {
         let (bytes, mut start) = (window.bytes(), 0);
-        let mut record_ends = |at: usize| {
-            let (text, end) = (&bytes[start..searched + at], searched + at + separator.len());
-            let text = text.strip_suffix(b"\r").filter(|_| drops_cr).unwrap_or(text);
+        while let Some((_, mut rest)) = finder.split(&bytes[searched..]) {
+            let end = bytes.len() - rest.len();
+            let text = trim(&bytes[start..end - separator.len()], drops_cr);
             if is_refused || !taker.take(text, None, spot(number))? {
                 taker.set_aside(&bytes[start..end], true)?;
             }
-            (start, number, is_refused) = (end, number + 1, false);
-            io::Result::Ok(())
-        };
-        match *separator {
-            [byte] => memchr_iter(byte, &bytes[searched..]).try_for_each(&mut record_ends)?,
-            _ => memmem::find_iter(&bytes[searched..], separator).try_for_each(&mut record_ends)?,
+            (number, is_refused) = (number + 1, false);
+            if let &[separator] = separator {
+                let mut run = Run { rest, separator, drops_cr, taken: 0 };
+                taker.take_run(&mut run)?;
+                (rest, number) = (run.rest, number + run.taken);
+            }
+            start = bytes.len() - rest.len();
+            searched = start;
         }
         window.consume(start);
         searched = window.bytes().len().saturating_sub(separator.len() - 1);

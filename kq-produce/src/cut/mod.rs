@@ -5,14 +5,17 @@
 
 mod delimited;
 mod json;
+mod separator;
 #[cfg(test)]
 mod tests;
 mod window;
 
 use std::io::{self, Read};
 
+pub use self::delimited::Run;
 pub use self::json::FieldPath;
 use self::json::{Shape, Values};
+pub use self::separator::Separator;
 use self::window::Window;
 
 pub enum Format {
@@ -51,6 +54,11 @@ pub enum Flaw {
 pub trait Taker {
     /// Takes a record's text, with the JSON text of its field. Returns false to have it set aside.
     fn take(&mut self, text: &[u8], field: Option<&[u8]>, spot: Spot) -> io::Result<bool>;
+
+    /// May take the good records at the start of a run, faster than one by one.
+    fn take_run(&mut self, _run: &mut Run<'_>) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Hears of a bad record, which is then set aside.
     fn refuse(&mut self, flaw: Flaw, spot: Spot) -> io::Result<()>;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::{fmt, io};
 
-use crate::cut::{Flaw, Spot, Taker};
+use crate::cut::{Flaw, Run, Spot, Taker};
 use crate::halt::Halt;
 use crate::sink::Sink;
 
@@ -36,6 +36,11 @@ impl Taker for Intake<'_, '_> {
     fn take(&mut self, text: &[u8], field: Option<&[u8]>, spot: Spot) -> io::Result<bool> {
         let place = Place { input: self.input, spot };
         self.sink.borrow_mut().push(text, field, place).map_err(io::Error::other)
+    }
+
+    #[inline]
+    fn take_run(&mut self, run: &mut Run<'_>) -> io::Result<()> {
+        self.sink.borrow_mut().push_run(run).map_err(io::Error::other)
     }
 
     fn refuse(&mut self, flaw: Flaw, spot: Spot) -> io::Result<()> {

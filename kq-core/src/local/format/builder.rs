@@ -3,7 +3,7 @@
 use super::batch::{BatchHeader, flag};
 use super::codec;
 use crate::wire::{checksum, put_bytes, put_length, put_varint};
-use crate::{Compression, NewRecord, units};
+use crate::{Compression, Header, NewRecord, units};
 
 /// How many pieces a body is held in.
 pub const PIECES: usize = 9;
@@ -38,7 +38,7 @@ impl BatchBuilder {
     }
 
     /// Adds the record that stands at `place` in its stripe.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: &NewRecord<'_>, place: usize) {
         let value = record.value.unwrap_or_default();
         put_length(&mut self.value_lengths, record.value);
@@ -56,7 +56,7 @@ impl BatchBuilder {
             self.keys.extend_from_slice(record.key.unwrap_or_default());
         }
         if !record.headers.is_empty() || !self.header_lengths.is_empty() {
-            self.push_headers(record);
+            self.push_headers(record.headers);
         }
         if record.timestamp.is_some() || !self.times.is_empty() {
             self.times.resize_with(self.count, units::now);
@@ -66,9 +66,9 @@ impl BatchBuilder {
         self.count += 1;
     }
 
-    fn push_headers(&mut self, record: &NewRecord<'_>) {
+    fn push_headers(&mut self, headers: &[Header<'_>]) {
         let start = self.headers.len();
-        for &(name, value) in record.headers {
+        for &(name, value) in headers {
             put_bytes(&mut self.headers, Some(name));
             put_bytes(&mut self.headers, value);
         }

@@ -11,10 +11,13 @@ use super::receipts::Receipts;
 use super::stripe::{Stage, Stripe};
 use crate::local::format::checkpoints::Checkpoint;
 use crate::producer::Account;
-use crate::{Error, ErrorKind, NewRecord, Partitioner, ProducerOptions, Receipt, Result};
+use crate::{
+    Error, ErrorKind, NewRecord, PartitionId, Partitioner, ProducerOptions, Receipt, Result,
+};
 
-/// How many stripes' worth of bytes may wait for the disk.
+/// How many stripes' worth of bytes may wait for the disk, and how many bytes in any case.
 const DEPTH: usize = 4;
+const MIN_QUEUE: usize = 4 << 20;
 
 /// What has become of the records so far.
 #[derive(Default)]
@@ -48,7 +51,7 @@ impl Ledger {
 
     #[inline]
     fn check(&self) -> Result<()> {
-        self.failure.clone().map_or(Ok(()), Err)
+        self.failure.as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// Makes an error the end of the producer.
@@ -116,26 +119,34 @@ impl Writer {
         !self.stripe.is_empty() || self.stage.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, record: &NewRecord<'_>) -> Result<()> {
         self.ledger.check()?;
         self.ledger.account.settings.check_size(&self.appender.topic.name, record)?;
         if let Some(partition) = record.partition
             && partition.index() >= self.stripe.partitions()
         {
-            let partitions = self.topic().newest_head()?.partitions.len();
-            partition.check_in(&self.topic().name, partitions)?;
-            self.end_stripe()?;
-            self.ledger.account.partitions = partitions;
-            self.start_stripe();
+            self.grow_to_hold(partition)?;
         }
+        // A copy goes to the call, or the record would have to be built in memory every time.
         if let Some(named) = &mut self.named
-            && !self.ledger.fatal(named.admit(&self.appender.topic, record))?
+            && !self.ledger.fatal(named.admit(&self.appender.topic, &{ *record }))?
         {
             return Ok(());
         }
         self.stripe.push(record, self.partitioner.route(record, self.stripe.partitions()));
         if self.stripe.is_full(self.budget) { self.end_stripe() } else { Ok(()) }
+    }
+
+    /// The topic may have gained partitions since the stripe began.
+    #[cold]
+    fn grow_to_hold(&mut self, partition: PartitionId) -> Result<()> {
+        let partitions = self.topic().newest_head()?.partitions.len();
+        partition.check_in(&self.topic().name, partitions)?;
+        self.end_stripe()?;
+        self.ledger.account.partitions = partitions;
+        self.start_stripe();
+        Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -170,7 +181,7 @@ impl Writer {
         self.stripe.reset(partitions);
         // Small enough to stay in the processor's cache, unless that would make the batches tiny,
         // and small enough that a segment ends near its size.
-        let for_speed = (partitions << 16).clamp(1 << 20, 4 << 20) as u64;
+        let for_speed = (partitions << 16).clamp(256 << 10, 4 << 20) as u64;
         let for_segments = (self.ledger.account.settings.segment_limit(partitions) / 4)
             .saturating_mul(partitions as u64);
         self.budget = for_speed.min(for_segments) as usize;
@@ -191,8 +202,12 @@ impl Writer {
     }
 
     fn submit(&mut self, mut checkpoints: Vec<Checkpoint>, is_last: bool) -> Result<()> {
+        self.wait_while(|_| false)?;
         let mut stripe = mem::take(&mut self.stripe);
-        stripe.seal(self.ledger.account.settings.compression);
+        // A thread that keeps up has time to spare, so the sealing is left to it.
+        if self.thread.is_none() || self.ledger.queued_bytes >= 2 * self.budget {
+            stripe.seal(self.ledger.account.settings.compression);
+        }
         self.ledger.submitted += stripe.len() as u64;
         self.ledger.queued_bytes += stripe.bytes();
         if self.thread.is_none() && !is_last {
@@ -205,7 +220,7 @@ impl Writer {
             Some((jobs, _)) => drop(jobs.send(job)),
             None => drop(self.appender.append(job, || None, |report| self.ledger.enter(report))),
         }
-        let limit = DEPTH * self.budget;
+        let limit = (DEPTH * self.budget).max(MIN_QUEUE);
         self.wait_while(|ledger| ledger.queued_bytes > limit)?;
         self.stripe = self.ledger.spares.pop().unwrap_or_default();
         self.start_stripe();

@@ -43,7 +43,7 @@ fn a_failed_command_or_a_bad_record_stores_nothing() {
 #[cfg(not(feature = "kafka"))]
 fn a_full_disk_stores_nothing_and_leaves_no_file() {
     // What fills is the file that the input waits in, a segment with records, or a new one.
-    for (stored, lines, full) in [(3, 4000, "temporary"), (3, 900, ".log"), (1, 900, ".log")] {
+    for (stored, lines, full) in [(3, 4000, "temporary"), (3, 250, ".log"), (1, 250, ".log")] {
         let kq = topic_with(stored);
         kq.sh(format!("seq -f %0999g {lines} >in; mkdir -p store/topics/t/1")).ok();
         let before = files(&kq);

@@ -24,11 +24,36 @@ pub struct Dial {
     pub sticky: PartitionId,
 }
 
+/// A record's lane, and in the lowest two bits the route that took it there.
+#[derive(Clone, Copy)]
+struct Placing(u16);
+
+impl Placing {
+    #[inline(always)]
+    fn new(lane: usize, route: Route) -> Self {
+        let route = match route {
+            Route::Key => 0,
+            Route::Turn => 1,
+            Route::Sticky => 2,
+            Route::Fixed(_) => 3,
+        };
+        Self((lane as u16) << 2 | route)
+    }
+
+    fn lane(self) -> PartitionId {
+        PartitionId::at((self.0 >> 2).into())
+    }
+
+    fn route(self) -> Route {
+        [Route::Key, Route::Turn, Route::Sticky, Route::Fixed(self.lane())][usize::from(self.0 & 3)]
+    }
+}
+
 #[derive(Default)]
 pub struct Stripe {
     lanes: Vec<BatchBuilder>,
-    /// Each record's route and lane, in input order.
-    records: Vec<(Route, PartitionId)>,
+    /// In input order.
+    records: Vec<Placing>,
     /// The header of each lane that has records, once sealed.
     sealed: Vec<(PartitionId, BatchHeader)>,
     bytes: usize,
@@ -79,7 +104,7 @@ impl Stripe {
         self.bytes >= budget || self.records.len() == MAX_RECORDS
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: &NewRecord<'_>, route: Route) {
         let lane = match route {
             Route::Fixed(partition) => partition.index(),
@@ -97,19 +122,23 @@ impl Stripe {
             }
         };
         self.lanes[lane].push(record, self.records.len());
-        self.records.push((route, PartitionId::at(lane)));
+        self.records.push(Placing::new(lane, route));
         self.bytes += record.size() + 2;
     }
 
-    /// Compresses and checksums the batches. No record may be pushed afterwards.
+    /// Compresses and checksums the batches, unless that is done. No record may be pushed afterwards.
     pub fn seal(&mut self, compression: Compression) {
+        if !self.sealed.is_empty() {
+            return;
+        }
         let used = self.lanes.iter_mut().enumerate().filter(|(_, lane)| !lane.is_empty());
         self.sealed
             .extend(used.map(|(index, lane)| (PartitionId::at(index), lane.seal(compression))));
     }
 
-    /// Makes each record's partition the one that it has under `dial`.
+    /// Seals it, with each record's partition the one that it has under `dial`.
     pub fn align(&mut self, dial: Dial, compression: Compression) {
+        self.seal(compression);
         let (moving, shift) = match self.turns {
             0 => (self.stuck, dial.sticky.index()),
             turns => (turns, dial.cursor.index()),
@@ -133,11 +162,11 @@ impl Stripe {
         let mut stripe = Self::default();
         stripe.reset(dial.partitions);
         (stripe.turn, stripe.sticky) = (dial.cursor.index(), dial.sticky.index());
-        for &(route, lane) in &self.records {
-            let Some((columns, body, index)) = &mut lanes[lane.index()] else {
+        for placing in &self.records {
+            let Some((columns, body, index)) = &mut lanes[placing.lane().index()] else {
                 unreachable!("a batch that was just built decodes");
             };
-            columns.with_record(body, *index, |record| stripe.push(record, route));
+            columns.with_record(body, *index, |record| stripe.push(record, placing.route()));
             *index += 1;
         }
         stripe
@@ -156,7 +185,7 @@ impl Stripe {
 
     /// Each record's partition, in input order.
     pub fn destinations(&self) -> impl Iterator<Item = PartitionId> {
-        self.records.iter().map(|&(_, lane)| self.partition_of(lane))
+        self.records.iter().map(|placing| self.partition_of(placing.lane()))
     }
 }
 

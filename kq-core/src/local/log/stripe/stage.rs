@@ -3,12 +3,11 @@
 
 use std::io::IoSlice;
 
-use super::Stripe;
+use super::{Placing, Stripe};
 use crate::local::format::batch::{BatchHeader, HEADER_SIZE, Seed};
 use crate::local::format::builder::BatchBuilder;
 use crate::local::log::Topic;
 use crate::local::sys::File;
-use crate::partitioner::Route;
 use crate::wire::{Reader, checksum, put_varint};
 use crate::{Error, PartitionId, Result};
 
@@ -76,14 +75,8 @@ impl Stage {
             put_varint(&mut out, lane.get().into());
             out.extend(header.encode(self.seed));
         }
-        for (route, lane) in &stripe.records {
-            put_varint(&mut out, lane.get().into());
-            out.push(match route {
-                Route::Key => 0,
-                Route::Turn => 1,
-                Route::Sticky => 2,
-                Route::Fixed(_) => 3,
-            });
+        for placing in &stripe.records {
+            put_varint(&mut out, placing.0.into());
         }
         out
     }
@@ -94,11 +87,7 @@ impl Stage {
         (stripe.turns, stripe.stuck) = (bytes.varint()? as usize, bytes.varint()? as usize);
         let header = |b: &mut Reader<'_>| BatchHeader::decode(b.take(HEADER_SIZE)?, self.seed);
         stripe.sealed = bytes.list(|b| Some((b.partition()?, header(b)?)))?;
-        stripe.records = bytes.rest(|b| {
-            let lane = b.partition()?;
-            let routes = [Route::Key, Route::Turn, Route::Sticky, Route::Fixed(lane)];
-            Some((*routes.get(b.varint()? as usize)?, lane))
-        })?;
+        stripe.records = bytes.rest(|b| b.varint()?.try_into().ok().map(Placing))?;
         Some(stripe)
     }
 }
