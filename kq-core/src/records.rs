@@ -37,6 +37,37 @@ impl<'a> Records<'a> {
     }
 }
 
+/// Appends the value and a newline of the first `count` records, and tells `note` where each ends.
+/// It finds each batch's values once, where [`Record::value`] has to for every record.
+#[cfg(feature = "cli")]
+#[inline(never)]
+pub fn write_lines(
+    records: Records<'_>,
+    count: usize,
+    out: &mut Vec<u8>,
+    mut note: impl FnMut(Record<'_>, usize),
+) {
+    match &records.source {
+        Source::Local(batches, slots) => {
+            let lines: Vec<_> = batches.iter().map(|batch| (batch, batch.lines())).collect();
+            for slot in slots.as_slice().iter().take(count) {
+                let ((batch, line), index) = (&lines[usize::from(slot.batch)], slot.index.into());
+                out.extend_from_slice(line(index));
+                note(
+                    Record { topic: records.topic, fields: Fields::Local(batch, index) },
+                    out.len(),
+                );
+            }
+        }
+        #[cfg(feature = "kafka")]
+        Source::Kafka(..) => records.take(count).for_each(|record| {
+            out.extend_from_slice(record.value().unwrap_or_default());
+            out.push(b'\n');
+            note(record, out.len());
+        }),
+    }
+}
+
 impl<'a> Iterator for Records<'a> {
     type Item = Record<'a>;
 

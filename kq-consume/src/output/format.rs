@@ -3,15 +3,16 @@
 use std::io::Write;
 
 use jiff::Timestamp;
-use kq_core::Record;
 use kq_core::cli::parse::{Bytes, unescape};
+use kq_core::cli::write_lines;
+use kq_core::{Record, Records};
 
 use super::json;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
-    /// The value and one byte. It is a case of its own for speed.
-    Value(u8),
+    /// The value and a newline. It is a case of its own for speed.
+    Line,
     Template(Vec<Piece>),
 }
 
@@ -36,7 +37,7 @@ impl Format {
     pub fn plain(key_separator: Option<Bytes>, end: &[u8]) -> Self {
         let value = [Piece::Value, Piece::Text(end.into())];
         match (key_separator, end) {
-            (None, &[byte]) => Self::Value(byte),
+            (None, b"\n") => Self::Line,
             (None, _) => Self::Template(value.into()),
             (Some(text), _) => Self::Template([[Piece::Key, Piece::Text(text)], value].concat()),
         }
@@ -50,7 +51,7 @@ impl Format {
     /// What every record ends with, if that is known.
     pub fn end(&self) -> Option<&[u8]> {
         match self {
-            Self::Value(end) => Some(std::slice::from_ref(end)),
+            Self::Line => Some(b"\n"),
             Self::Template(pieces) => match pieces.last()? {
                 Piece::Text(text) if text.ends_with(b"\n") => Some(b"\n"),
                 Piece::Text(text) => Some(text),
@@ -89,12 +90,29 @@ impl Format {
         Ok(Self::Template(pieces))
     }
 
+    /// Writes the first `count` records, and tells `note` where each ends.
     #[inline]
+    pub fn write_all(
+        &self,
+        records: Records<'_>,
+        count: usize,
+        out: &mut Vec<u8>,
+        mut note: impl FnMut(Record<'_>, usize),
+    ) {
+        if *self == Self::Line {
+            return write_lines(records, count, out, note);
+        }
+        for record in records.take(count) {
+            self.write(&record, out);
+            note(record, out.len());
+        }
+    }
+
     pub fn write(&self, record: &Record<'_>, out: &mut Vec<u8>) {
         match self {
-            Self::Value(end) => {
+            Self::Line => {
                 out.extend_from_slice(record.value().unwrap_or_default());
-                out.push(*end);
+                out.push(b'\n');
             }
             Self::Template(pieces) => pieces.iter().for_each(|piece| piece.write(record, out)),
         }

@@ -1,18 +1,20 @@
-//! Printing records. A `format` turns them into bytes, and the `printer` writes those to `stdout`
-//! and commits each record once it has been delivered.
+//! Printing records. A `format` turns them into bytes, and the `printer` writes those to `stdout`,
+//! in bulk by a `courier`, and commits each record once it has been delivered.
 
+mod courier;
 mod format;
 mod json;
 mod printer;
 mod stdout;
 
-use std::io;
 use std::time::Duration;
+use std::{io, thread};
 
 use kq_core::cli::{Failure, say};
 use kq_core::{Consumer, Event};
 use rustix::event::epoll::EventFlags;
 
+use self::courier::Courier;
 pub use self::format::Format;
 use self::printer::{Halt, Printer};
 pub use self::stdout::Stdout;
@@ -32,14 +34,18 @@ pub fn print(run: &Run<'_>, mut consumer: Consumer, alarm: &Alarm) -> Result<(),
     {
         say("the file ended in part of a record, as after a kill; that part now stands alone");
     }
-    let mut printer = Printer::new(run);
-    let printed = print_records(run, &mut consumer, &mut printer);
-    // What was read before damage is still delivered, and what was delivered is still committed.
-    let delivered = match printed {
-        Ok(()) | Err(Halt::Reading(_)) => printer.deliver(&mut consumer),
-        Err(_) => Ok(()),
-    };
-    let delivered = delivered.and(printer.commit(&mut consumer));
+    let (printed, delivered) = thread::scope(|scope| {
+        // Several members keep the processors busy as it is.
+        let courier = (run.plan.threads == 1).then(|| Courier::new(scope, &run.stdout));
+        let mut printer = Printer::new(run, courier);
+        let printed = print_records(run, &mut consumer, &mut printer);
+        // What was read before damage is still delivered, and what was delivered is still committed.
+        let delivered = match printed {
+            Ok(()) | Err(Halt::Reading(_)) => printer.deliver(&mut consumer),
+            Err(_) => Ok(()),
+        };
+        (printed, delivered.and(printer.commit(&mut consumer)))
+    });
     let closed = consumer.close().map_err(Halt::from);
     match (printed.and(delivered).and(closed), &run.plan.group) {
         (Ok(()), _) | (Err(Halt::ReaderGone), None) => Ok(()),
@@ -55,7 +61,7 @@ pub fn print(run: &Run<'_>, mut consumer: Consumer, alarm: &Alarm) -> Result<(),
 fn print_records(
     run: &Run<'_>,
     consumer: &mut Consumer,
-    printer: &mut Printer<'_>,
+    printer: &mut Printer<'_, '_>,
 ) -> Result<(), Halt> {
     while !run.stop.is_requested() {
         let timeout = run.patience().min(printer.patience());

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use kq_core::{Consumer, Offset, PartitionId, Records};
 use rustix::event::PollFlags;
 
+use super::courier::Courier;
 use super::stdout::Turn;
 use crate::run::Run;
 
@@ -60,8 +61,9 @@ struct Sent {
     marks: VecDeque<Mark>,
 }
 
-pub struct Printer<'a> {
+pub struct Printer<'scope, 'a> {
     run: &'a Run<'a>,
+    courier: Option<Courier<'scope, 'a>>,
     buffer: Vec<u8>,
     /// Empty without a group.
     marks: Vec<Mark>,
@@ -74,11 +76,12 @@ pub struct Printer<'a> {
     next_wait: Duration,
 }
 
-impl<'a> Printer<'a> {
-    pub fn new(run: &'a Run<'a>) -> Self {
+impl<'scope, 'a> Printer<'scope, 'a> {
+    pub fn new(run: &'a Run<'a>, courier: Option<Courier<'scope, 'a>>) -> Self {
         let (buffer, marks, sent, reached, reached_count) = Default::default();
         Self {
             run,
+            courier,
             buffer,
             marks,
             sent,
@@ -93,15 +96,14 @@ impl<'a> Printer<'a> {
         let plan = self.run.plan;
         let topic = plan.place_of(records.topic()) as u32;
         let count = self.run.quota.claim(records.len());
-        for record in records.take(count) {
-            plan.format.write(&record, &mut self.buffer);
-            if plan.group.is_some() {
+        if plan.group.is_some() {
+            plan.format.write_all(records, count, &mut self.buffer, |record, end| {
                 let (partition, offset) = (record.partition(), record.offset());
-                self.marks.push(Mark { offset, end: self.buffer.len(), topic, partition });
-            }
-        }
-        // A group's progress goes by its commits, as its lag does.
-        if plan.group.is_none() {
+                self.marks.push(Mark { offset, end, topic, partition });
+            });
+        } else {
+            plan.format.write_all(records, count, &mut self.buffer, |_, _| {});
+            // A group's progress goes by its commits, as its lag does.
             self.run.progress.add(count);
         }
         self.run.spend(count as u64);
@@ -109,11 +111,16 @@ impl<'a> Printer<'a> {
 
     /// How long the consumer may wait for records before the printer needs a [`Self::rest`].
     pub fn patience(&self) -> Duration {
-        match (self.buffer.is_empty() && self.marks.is_empty(), self.is_all_committed()) {
+        let is_all_written = self.is_empty() && self.courier.as_ref().is_none_or(Courier::is_idle);
+        match (is_all_written, self.is_all_committed()) {
             (false, _) => Duration::ZERO,
             (true, false) => self.next_wait,
             (true, true) => Duration::MAX,
         }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.buffer.is_empty() && self.marks.is_empty()
     }
 
     fn is_all_committed(&self) -> bool {
@@ -121,10 +128,13 @@ impl<'a> Printer<'a> {
     }
 
     pub fn write_if_full(&mut self, consumer: &mut Consumer) -> Result<(), Halt> {
-        if self.buffer.len() >= BUFFER_SIZE || self.marks.len() >= MAX_MARKS {
-            self.write(consumer)?;
+        if self.buffer.len() < BUFFER_SIZE && self.marks.len() < MAX_MARKS {
+            return Ok(());
         }
-        Ok(())
+        let taken = self.courier.as_mut().map(|courier| courier.take(&mut self.buffer));
+        let Some(start) = taken.transpose()?.flatten() else { return self.write(consumer) };
+        self.note_sent(start);
+        self.after_writing(consumer)
     }
 
     /// What to do when no record is at hand: write, commit, and see that the reader is still there.
@@ -158,28 +168,40 @@ impl<'a> Printer<'a> {
     }
 
     fn write(&mut self, consumer: &mut Consumer) -> Result<(), Halt> {
-        if self.buffer.is_empty() && self.marks.is_empty() {
+        self.courier.as_mut().map_or(Ok(()), Courier::finish)?;
+        if self.is_empty() {
             return Ok(());
         }
         let mut turn = self.run.stdout.turn();
         if self.marks.is_empty() {
             turn.write_all(&self.buffer)?;
         } else {
-            self.sent
-                .push_back(Sent { start: turn.written(), marks: self.marks.drain(..).collect() });
+            self.note_sent(self.run.stdout.written());
             self.write_as_room_comes(&mut turn, consumer)?;
         }
         drop(turn);
+        self.after_writing(consumer)
+    }
+
+    fn note_sent(&mut self, start: u64) {
+        if !self.marks.is_empty() {
+            let next = Vec::with_capacity(self.marks.len());
+            self.sent
+                .push_back(Sent { start, marks: std::mem::replace(&mut self.marks, next).into() });
+        }
+    }
+
+    fn after_writing(&mut self, consumer: &mut Consumer) -> Result<(), Halt> {
         self.buffer.clear();
         self.buffer.shrink_to(16 * BUFFER_SIZE);
         self.next_wait = FIRST_WAIT;
         // Marks go as early as they can, or millions would pile up between two commits. A commit
-        // syncs a file first, so there they can go at once.
+        // syncs a file first, so there they can go once they are written.
         let stdout = &self.run.stdout;
         self.reach(if stdout.is_pipe() && !self.sent.is_empty() {
             stdout.delivered()?
         } else {
-            u64::MAX
+            stdout.written()
         });
         self.commit_if_due(consumer)
     }

@@ -89,6 +89,17 @@ impl Stdout {
         Turn { stdout: self, pace: self.pace.lock().unwrap_or_else(PoisonError::into_inner) }
     }
 
+    pub fn written(&self) -> u64 {
+        self.written.load(Ordering::SeqCst)
+    }
+
+    /// Whether writes that bring [`Self::written`] to `end` are known not to block.
+    pub fn has_room_up_to(&self, end: u64) -> io::Result<bool> {
+        // Each write may leave one of a pipe's pages partly used.
+        let room = self.pipe_size.load(Ordering::Relaxed) as u64 / 8 * 7;
+        Ok(self.is_file() || (self.is_pipe() && end - self.written() + self.unread()? <= room))
+    }
+
     fn unread(&self) -> io::Result<u64> {
         Ok(rustix::io::ioctl_fionread(&self.file)?)
     }
@@ -96,7 +107,7 @@ impl Stdout {
     /// How many of the written bytes the reader has taken, or are safe on the disk.
     pub fn delivered(&self) -> io::Result<u64> {
         // Read first, so that a write in between can only make the answer too small.
-        let written = self.written.load(Ordering::SeqCst);
+        let written = self.written();
         match self.kind {
             Kind::Pipe => return Ok(written.saturating_sub(self.unread()?)),
             Kind::File => self.sync()?,
@@ -162,20 +173,16 @@ impl Stdout {
 }
 
 impl Turn<'_> {
-    pub fn written(&self) -> u64 {
-        self.stdout.written.load(Ordering::SeqCst)
-    }
-
     /// About how much can be written without blocking, after waiting up to `time` for any room.
     pub fn room(&mut self, time: Duration) -> io::Result<usize> {
         if !self.stdout.is_pipe() {
             return Ok(usize::MAX);
         }
-        if self.written() - self.pace.1 >= LARGE_PIPE as u64 {
+        if self.stdout.written() - self.pace.1 >= LARGE_PIPE as u64 {
             if self.pace.0.elapsed() < Duration::from_secs(1) {
                 self.stdout.enlarge_pipe();
             }
-            *self.pace = (Instant::now(), self.written());
+            *self.pace = (Instant::now(), self.stdout.written());
         }
         if !self.stdout.wait(PollFlags::OUT, time)? {
             return Ok(0);

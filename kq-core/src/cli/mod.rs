@@ -21,4 +21,5 @@ pub use messages::{escape, plural, say};
 pub use progress::{Progress, Unit};
 pub use stop::Stop;
 
+pub use crate::records::write_lines;
 pub use crate::units::{Size, Time};

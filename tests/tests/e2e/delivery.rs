@@ -75,6 +75,18 @@ fn a_killed_member_leaves_no_half_record_in_a_full_pipe() {
 }
 
 #[test]
+fn a_fast_reader_that_stops_has_just_what_it_took_committed_and_whole_records_left() {
+    let kq = Kq::new();
+    kq.sh(format!("seq -f %099g 100000 | kq-produce t {}", ordered_partitions(3))).ok();
+    let (member, mut pipe) = kq.exec("kq-consume t -g g").spawn_piped();
+    pipe.read_exact(&mut vec![0; 6_000_050]).unwrap();
+    wait_for(40_000, || kq.lag("g"));
+    member.stop(Signal::KILL);
+    assert_eq!(ioctl_fionread(&pipe).unwrap() % 100, 50);
+    kq.sh("kq-consume t -g g | sed s/^0*//").prints(seq(60_001..=100_000));
+}
+
+#[test]
 fn runs_that_append_to_a_file_leave_each_record_there_once() {
     let kq = nine_records();
     kq.sh("kq-consume t -g g -n 4 >>out; kq-consume t -g g >>out; kq-consume t -g g >>out").ok();

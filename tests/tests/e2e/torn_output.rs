@@ -16,6 +16,17 @@ fn a_write_that_fails_leaves_no_part_of_a_record_in_the_file() {
 }
 
 #[test]
+fn a_failure_to_write_the_last_full_buffer_fails_the_run() {
+    let kq = Kq::new();
+    kq.sh("seq -f %0200000g 1 | kq-produce t --partitions 1").ok();
+    for flags in ["", "-F", "-g g"] {
+        kq.sh(format!("ulimit -f 100; kq-consume t {flags} >out")).fails(1, "File too large");
+        assert_same(kq.read("out"), "");
+    }
+    assert_eq!(kq.lag("g"), 1);
+}
+
+#[test]
 fn what_a_kill_left_of_a_record_is_not_joined_to_the_next() {
     let kq = Kq::new();
     kq.sh("seq 11 12 | kq-produce t --partitions 1; printf '10\\n1' >out").ok();

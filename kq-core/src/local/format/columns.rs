@@ -38,8 +38,19 @@ struct Field {
 impl Fields {
     /// Reads the lengths, and returns the size of the run. Each string is followed by `padding`.
     fn decode(bytes: &mut Reader<'_>, count: usize, padding: u32) -> Option<(Self, usize)> {
-        let mut fields = Vec::with_capacity(count);
         let mut start = 0u32;
+        if let Some(lengths) = take_short(bytes, count) {
+            let field = |&length: &u8| {
+                let field = Field { start, length: length.into() };
+                start += field.length.saturating_sub(1) + padding;
+                field
+            };
+            return Some((
+                Self { start: 0, fields: lengths.iter().map(field).collect() },
+                start as usize,
+            ));
+        }
+        let mut fields = Vec::with_capacity(count);
         for _ in 0..count {
             let length = u32::try_from(bytes.varint()?).ok()?;
             fields.push(Field { start, length });
@@ -103,6 +114,17 @@ impl Columns {
         self.values.get(body, index)
     }
 
+    /// Gives a record's value with the newline that is stored after it, by index.
+    #[cfg(feature = "cli")]
+    #[inline]
+    pub fn lines<'a>(&'a self, body: &'a [u8]) -> impl Fn(usize) -> &'a [u8] {
+        let (run, fields) = (&body[self.values.start..], &self.values.fields[..]);
+        move |index| {
+            let Field { start, length } = fields[index];
+            &run[start as usize..start as usize + length.max(1) as usize]
+        }
+    }
+
     #[inline]
     pub fn key<'a>(&self, body: &'a [u8], index: usize) -> Option<&'a [u8]> {
         self.keys.get(body, index)
@@ -143,10 +165,23 @@ impl Columns {
     }
 }
 
+/// Takes a column if each of its varints is one byte, which is usual and quicker to read.
+fn take_short<'a>(bytes: &mut Reader<'a>, count: usize) -> Option<&'a [u8]> {
+    bytes.0.get(..count)?.is_ascii().then(|| bytes.take(count))?
+}
+
 /// Numbers that are stored as the gaps between them.
-fn ascending<T: TryFrom<u64>>(bytes: &mut Reader<'_>, count: usize) -> Option<Vec<T>> {
-    let mut numbers = Vec::with_capacity(count);
+fn ascending<T: TryFrom<u64> + Default>(bytes: &mut Reader<'_>, count: usize) -> Option<Vec<T>> {
     let mut next = 0u64;
+    if let Some(gaps) = take_short(bytes, count) {
+        let number = |&gap: &u8| {
+            next += u64::from(gap) + 1;
+            T::try_from(next - 1).unwrap_or_default()
+        };
+        let numbers = gaps.iter().map(number).collect();
+        return T::try_from(next.saturating_sub(1)).is_ok().then_some(numbers);
+    }
+    let mut numbers = Vec::with_capacity(count);
     for _ in 0..count {
         let number = next.checked_add(bytes.varint()?)?;
         numbers.push(T::try_from(number).ok()?);

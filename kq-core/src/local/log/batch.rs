@@ -42,6 +42,12 @@ impl Batch {
         self.columns.value(self.body(), index)
     }
 
+    #[cfg(feature = "cli")]
+    #[inline]
+    pub fn lines<'a>(&'a self) -> impl Fn(usize) -> &'a [u8] {
+        self.columns.lines(self.body())
+    }
+
     #[inline]
     pub fn key(&self, index: usize) -> Option<&[u8]> {
         self.columns.key(self.body(), index)

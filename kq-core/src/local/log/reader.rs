@@ -19,6 +19,8 @@ use crate::{ErrorKind, Offset, PartitionId, Result, TopicName};
 /// How many bytes the maps of all partitions may hold together, and of any one.
 const MAP_BUDGET: u64 = 12 << 20;
 const MAX_WINDOW: u64 = 4 << 20;
+/// With hundreds of partitions this goes before the budget, or each batch would need a map of its own.
+const MIN_WINDOW: u64 = 32 << 10;
 /// Upkeep does not change a segment under a reader this often in a row.
 const MAX_TRIES: usize = 5;
 
@@ -223,7 +225,7 @@ impl Reader {
         partition: PartitionId,
         work: impl FnOnce(&mut Lane, Log<'_>) -> Result<T>,
     ) -> Result<T> {
-        let budget = (MAP_BUDGET / self.lanes.len() as u64).min(MAX_WINDOW);
+        let budget = (MAP_BUDGET / self.lanes.len() as u64).clamp(MIN_WINDOW, MAX_WINDOW);
         let extent = &self.view.head.partitions[partition.index()];
         let Some(lane) = self.lanes.get_mut(&partition) else {
             unreachable!("a lane leaves every queue when it is removed");
