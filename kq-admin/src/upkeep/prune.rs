@@ -1,7 +1,7 @@
 //! `kq-admin prune`
 
-use kq_core::TopicName;
 use kq_core::cli::Failure;
+use kq_core::{ErrorKind, TopicName};
 
 use super::Job;
 
@@ -19,8 +19,12 @@ pub struct Prune {
 impl Prune {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
         let work = job.work("prune", self.topic.as_ref())?;
+        let is_of_all = self.topic.is_none();
         let topics = self.topic.map_or_else(|| job.store.topics(), |name| Ok(vec![name]))?;
         let due = topics.iter().take_while(|_| !job.stop.is_requested());
-        job.conclude(due.filter_map(|topic| Some(work.prune(topic).err()?.to_string())).collect())
+        let errors = due.filter_map(|topic| work.prune(topic).err());
+        // A topic that has been deleted since the listing has nothing left to prune.
+        let errors = errors.filter(|error| !is_of_all || error.kind() != ErrorKind::NotFound);
+        job.conclude(errors.map(|error| error.to_string()).collect())
     }
 }
