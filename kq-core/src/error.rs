@@ -78,6 +78,9 @@ impl Error {
                 (ErrorKind::DiskFull, "; free some space")
             }
             io::ErrorKind::PermissionDenied => (ErrorKind::Io, "; check the store's permissions"),
+            _ if cause.raw_os_error() == Some(libc::EMFILE) => {
+                (ErrorKind::Io, "; raise the limit on open files (ulimit -n)")
+            }
             _ => (ErrorKind::Io, ""),
         };
         Self::new(kind, format!("cannot {verb} {}: {cause}{advice}", path.display()))

@@ -16,7 +16,7 @@ const SUFFIX: &str = ".new";
 pub struct Draft<'a> {
     topic: &'a Topic,
     id: SegmentId,
-    /// Closed once it is synced, since a backup has many waiting.
+    /// Closed once it is synced.
     file: Option<File>,
     written: Position,
     buffer: Vec<u8>,
@@ -25,12 +25,30 @@ pub struct Draft<'a> {
     index: Vec<IndexEntry>,
     /// Whether it is the segment's own file, being added to.
     is_in_place: bool,
+    is_parked: bool,
+}
+
+/// A synced draft that keeps nothing open, since a backup has many waiting, in many topics.
+#[cfg(feature = "cli")]
+pub struct Parked {
+    id: SegmentId,
+    index: Vec<IndexEntry>,
+    is_in_place: bool,
+}
+
+#[cfg(feature = "cli")]
+impl Parked {
+    pub fn resume(self, topic: &Topic) -> Draft<'_> {
+        let mut draft = Draft::of(topic, self.id, None, Position(0));
+        (draft.index, draft.is_in_place) = (self.index, self.is_in_place);
+        draft
+    }
 }
 
 impl<'a> Draft<'a> {
     pub fn create(topic: &'a Topic, id: SegmentId) -> Result<Self> {
         topic.dir.ensure_dir(&id.partition.to_string())?;
-        Ok(Self::of(topic, id, topic.dir.create(&(id.log() + SUFFIX))?, Position(0)))
+        Ok(Self::of(topic, id, Some(topic.dir.create(&(id.log() + SUFFIX))?), Position(0)))
     }
 
     /// Adds to the active segment of a topic that no producer uses, past its published `length`.
@@ -38,20 +56,21 @@ impl<'a> Draft<'a> {
     pub fn extend(topic: &'a Topic, id: SegmentId, length: Position) -> Result<Self> {
         let file = topic.dir.file(&id.log(), crate::local::sys::Open::Write)?;
         file.truncate(length.0)?;
-        Ok(Self::of(topic, id, file, length))
+        Ok(Self::of(topic, id, Some(file), length))
     }
 
-    fn of(topic: &'a Topic, id: SegmentId, file: File, written: Position) -> Self {
-        let (buffer, hole, index) = Default::default();
+    fn of(topic: &'a Topic, id: SegmentId, file: Option<File>, written: Position) -> Self {
+        let (buffer, hole, index, is_parked) = Default::default();
         Self {
             topic,
             id,
-            file: Some(file),
+            file,
             written,
             buffer,
             hole,
             index,
             is_in_place: written.0 > 0,
+            is_parked,
         }
     }
 
@@ -117,6 +136,14 @@ impl<'a> Draft<'a> {
         self.file.take().map_or(Ok(()), |file| file.sync())
     }
 
+    #[cfg(feature = "cli")]
+    pub fn park(mut self) -> Result<Parked> {
+        self.sync()?;
+        self.is_parked = true;
+        let index = std::mem::take(&mut self.index);
+        Ok(Parked { id: self.id, index, is_in_place: self.is_in_place })
+    }
+
     /// Puts it in the segment's place, through a power cut. Readers of the old file keep that.
     pub fn install(mut self) -> Result<()> {
         self.sync()?;
@@ -135,6 +162,6 @@ impl<'a> Draft<'a> {
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
         // If this fails, a sweep does it.
-        let _ = self.topic.dir.remove(&(self.id.log() + SUFFIX));
+        let _ = (!self.is_parked).then(|| self.topic.dir.remove(&(self.id.log() + SUFFIX)));
     }
 }

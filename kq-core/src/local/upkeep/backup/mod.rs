@@ -16,39 +16,34 @@ use super::Meter;
 use crate::local::Root;
 use crate::local::group::{self, GROUPS, Group};
 use crate::local::log::{TOPICS, Topic};
-use crate::local::sys::{Lock, Open};
-use crate::{Error, Result, units};
+use crate::local::sys::{Lock, Open, process};
+use crate::{Error, ErrorKind, Result, units};
 
 const LOCK: &str = "backup.lock";
 const REMOVED: &str = "removed";
+/// A topic stays open only while it is worked on. Two of its locks stay for longer.
+const FILES_PER_TOPIC: u64 = 2;
+const OTHER_FILES: u64 = 32;
 
 /// Returns where it has moved the topics that the store no longer has.
 pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> {
+    check_file_limit(root)?;
     let backup = open(root, to)?;
     let lock = Lock::take(backup.dir(), LOCK)?;
-    let held = Topic::names(&backup)?.into_iter().map(|name| Topic::open(&backup, &name));
-    let held = held.collect::<Result<Vec<_>>>()?;
-    let _upkeep = held.iter().map(Topic::maintenance_lock).collect::<Result<Vec<_>>>()?;
-    let snapshot = Snapshot::take(root)?;
-    held.iter().try_for_each(|topic| copy::check_is_a_copy(topic, &snapshot))?;
+    let mut snapshot = Snapshot::take(root)?;
+    let removed = match_topics(root, &snapshot, &backup)?;
 
-    let is_held = |id| held.iter().any(|topic| topic.id == id);
-    let gone: Vec<_> = held.iter().filter(|topic| snapshot.topic(topic.id).is_none()).collect();
-    if !gone.is_empty() || !snapshot.topics.iter().all(|source| is_held(source.topic.id)) {
-        backup.mark_unfinished(true)?;
+    let order = snapshot.inputs_first();
+    let (mut sources, mut copies) = (std::mem::take(&mut snapshot.topics).into_iter(), Vec::new());
+    while let Some(source) = sources.next() {
+        let tick = |bytes| {
+            sources.as_slice().iter().chain([&source]).for_each(|it| it.upkeep.show_progress());
+            lock.show_progress();
+            meter(bytes)
+        };
+        copies.push(Copy::prepare(root, &source, &backup, &tick)?);
     }
-    let removed =
-        gone.into_iter().map(|topic| set_topic_aside(&backup, topic)).collect::<Result<_>>()?;
-    let targets = snapshot.topics.iter().map(|source| copy::target(&backup, &source.topic));
-    let targets = targets.collect::<Result<Vec<_>>>()?;
-    let tick = |bytes| {
-        snapshot.show_progress();
-        lock.show_progress();
-        meter(bytes)
-    };
-    let copies =
-        snapshot.topics.iter().zip(&targets).map(|(from, to)| Copy::prepare(from, to, &tick));
-    let copies = copies.collect::<Result<Vec<_>>>()?;
+    copies.sort_by_cached_key(|copy| order.iter().position(|&id| id == copy.head.id));
     backup.mark_unfinished(true)?;
     copies.into_iter().try_for_each(Copy::install)?;
 
@@ -61,6 +56,37 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
         group::overwrite(&backup, name, offsets)?;
     }
     backup.mark_unfinished(false).map(|()| removed)
+}
+
+fn check_file_limit(root: &Root) -> Result<()> {
+    let (topics, limit) = (Topic::names(root)?.len() as u64, process::open_file_limit());
+    let needed = FILES_PER_TOPIC * topics + OTHER_FILES;
+    if needed <= limit {
+        return Ok(());
+    }
+    let message = format!(
+        "a backup of {topics} topics needs {needed} open files, and may have {limit}; raise that \
+         limit with: ulimit -n {needed}"
+    );
+    Err(Error::new(ErrorKind::TooLarge, message))
+}
+
+/// Gives the backup the snapshot's topics and no others. Returns where those others have gone.
+fn match_topics(root: &Root, snapshot: &Snapshot, backup: &Root) -> Result<Vec<PathBuf>> {
+    let (mut gone, mut new) = (Vec::new(), Vec::from_iter(&snapshot.topics));
+    for name in Topic::names(backup)? {
+        let held = Topic::open(backup, &name)?;
+        copy::check_is_a_copy(&held, root, snapshot)?;
+        new.retain(|source| (&source.name, source.head.id) != (&name, held.id));
+        gone.extend(snapshot.topic(held.id).is_none().then_some(name));
+    }
+    if !gone.is_empty() || !new.is_empty() {
+        backup.mark_unfinished(true)?;
+    }
+    let removed = gone.iter().map(|name| set_topic_aside(backup, &Topic::open(backup, name)?));
+    let removed = removed.collect::<Result<_>>()?;
+    new.iter().try_for_each(|source| copy::create(backup, &Topic::open(root, &source.name)?))?;
+    Ok(removed)
 }
 
 fn open(root: &Root, to: &Path) -> Result<Root> {
@@ -89,7 +115,7 @@ fn attic(backup: &Root) -> Result<Root> {
 /// A backup destroys no topic, since it may be wanted just because that was deleted. Its groups'
 /// commits go with it.
 fn set_topic_aside(backup: &Root, topic: &Topic) -> Result<PathBuf> {
-    let attic = attic(backup)?;
+    let (_upkeep, attic) = (topic.maintenance_lock()?, attic(backup)?);
     for name in Group::names(backup)? {
         let mut offsets = group::registers(backup, &name)?;
         offsets.retain(|&(id, _)| id == topic.id);

@@ -8,22 +8,22 @@ use crate::local::format::offsets::Offsets;
 use crate::local::group::{self, Group};
 use crate::local::log::Topic;
 use crate::local::sys::Lock;
-use crate::{ErrorKind, GroupName, Result};
+use crate::{ErrorKind, GroupName, Result, TopicName};
 
 /// What is missing this often in a row was not just deleted.
 const MAX_TRIES: usize = 20;
 
-/// While it lives, the segments that its heads name stay as they are.
 pub struct Snapshot {
-    /// A transform's input before its output, so that a checkpoint is never ahead of its log either.
+    /// In the order of their names.
     pub topics: Vec<Source>,
     pub groups: Vec<(GroupName, Vec<(TopicId, Offsets)>)>,
 }
 
+/// While it lives, the segments that its head names stay as they are.
 pub struct Source {
-    pub topic: Topic,
+    pub name: TopicName,
     pub head: Head,
-    upkeep: Lock,
+    pub upkeep: Lock,
 }
 
 impl Snapshot {
@@ -47,40 +47,42 @@ impl Snapshot {
         let mut locked = Vec::new();
         for topic in names.iter().filter_map(|name| Topic::find(root, name).transpose()) {
             let topic = topic?;
-            locked.push((topic.maintenance_lock()?, topic));
+            locked.push((topic.maintenance_lock()?, topic.name));
         }
-        let locks = locked.iter().map(|(_, topic)| topic.lock()).collect::<Result<Vec<_>>>()?;
-        let mut snapshot = Self { topics: Vec::new(), groups: Vec::new() };
-        for ((upkeep, topic), lock) in locked.into_iter().zip(&locks) {
-            snapshot.topics.push(Source { head: topic.settled_head(lock)?, topic, upkeep });
+        let (mut snapshot, mut locks) =
+            (Self { topics: Vec::new(), groups: Vec::new() }, Vec::new());
+        for (upkeep, name) in locked {
+            let topic = Topic::open(root, &name)?;
+            let lock = topic.lock()?;
+            snapshot.topics.push(Source { name, head: topic.settled_head(&lock)?, upkeep });
+            locks.push(lock);
         }
         for name in Group::names(root)? {
             let mut offsets = group::registers(root, &name)?;
             offsets.retain(|&(id, _)| snapshot.topic(id).is_some());
             snapshot.groups.push((name, offsets));
         }
-        snapshot.put_inputs_first();
         Ok((Topic::names(root)? == names).then_some(snapshot))
     }
 
-    fn put_inputs_first(&mut self) {
+    /// The topics, with a transform's input before its output. Put in place in that order, they
+    /// never have a checkpoint ahead of its log.
+    pub fn inputs_first(&self) -> Vec<TopicId> {
         let all = self.groups.iter().flat_map(|(_, offsets)| offsets);
         let mut links: Vec<_> =
             all.flat_map(|(id, offsets)| offsets.outputs.iter().map(|to| (*id, to.id))).collect();
-        for place in 0..self.topics.len() {
-            let is_fed = |source: &Source| links.iter().any(|link| link.1 == source.topic.id);
+        let mut ids: Vec<_> = self.topics.iter().map(|source| source.head.id).collect();
+        for place in 0..ids.len() {
+            let is_fed = |id: &TopicId| links.iter().any(|link| link.1 == *id);
             // In a cycle, any will do.
-            let next = self.topics[place..].iter().position(|source| !is_fed(source)).unwrap_or(0);
-            self.topics.swap(place, place + next);
-            links.retain(|link| link.0 != self.topics[place].topic.id);
+            let next = ids[place..].iter().position(|id| !is_fed(id)).unwrap_or(0);
+            ids.swap(place, place + next);
+            links.retain(|link| link.0 != ids[place]);
         }
+        ids
     }
 
     pub fn topic(&self, id: TopicId) -> Option<&Source> {
-        self.topics.iter().find(|source| source.topic.id == id)
-    }
-
-    pub fn show_progress(&self) {
-        self.topics.iter().for_each(|source| source.upkeep.show_progress());
+        self.topics.iter().find(|source| source.head.id == id)
     }
 }
