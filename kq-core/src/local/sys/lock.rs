@@ -89,23 +89,24 @@ impl Lock {
         let failed = |cause: io::Error| Error::io("wait for", &dir.path().join(name), cause);
         thread::Builder::new().spawn(wait).map_err(failed)?;
 
-        let (mut touched, mut seen, mut since) = (Vec::new(), None, Instant::now());
+        // Looks are counted, not timed: while we were stopped or frozen ourselves, we saw nothing.
+        let (mut touched, mut seen, mut waited) = (Vec::new(), None, Duration::ZERO);
         loop {
             match receiver.recv_timeout(LOOK_EVERY) {
                 Ok(file) => return Ok(Self::new(file?, no_suspend)).inspect(Self::touch),
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => waited += LOOK_EVERY,
                 Err(gone) => return Err(failed(io::Error::other(gone))),
             }
             // Reading /proc/locks holds up every lock on the machine, so it waits until nothing stirs.
             let now = ahead.iter().map(|name| dir.modified(name)).collect::<Result<Vec<_>>>()?;
             if std::mem::replace(&mut touched, now) != touched {
-                (seen, since) = (None, Instant::now());
-            } else if since.elapsed() >= PATIENCE_IF_STOPPED {
+                (seen, waited) = (None, Duration::ZERO);
+            } else if waited >= PATIENCE_IF_STOPPED {
                 let holder = Holder::first_of(dir, ahead)?;
                 if seen.as_ref().is_some_and(|seen| *seen != holder) {
-                    since = Instant::now();
+                    waited = Duration::ZERO;
                 }
-                seen.insert(holder).bear_with(since.elapsed())?;
+                seen.insert(holder).bear_with(waited)?;
             }
         }
     }
