@@ -19,6 +19,7 @@ mod handlers;
 mod help;
 mod kills;
 mod library;
+mod locks;
 mod lossless;
 mod lost_head;
 mod messages;
