@@ -62,9 +62,12 @@ impl Disk {
     }
 
     /// The blocks that ext4 has free become holes in the image, and all but `spare` cannot be written.
-    /// ext4 still takes the bytes, and only a sync finds out. It works once for a disk.
+    /// ext4 still takes the bytes, and only a sync finds out.
     pub fn fail_new_blocks(&self, spare: u64) {
-        self.kq.sh("sync -f store; fstrim store").ok();
+        // Until it is unmounted, ext4 keeps free blocks aside for small files, and trims none of those.
+        self.kq.sh("umount -l store").ok();
+        self.wait_until_detached();
+        self.kq.sh("mount -o loop back/image store; fstrim store").ok();
         self.fill_the_tmpfs();
         self.kq.sh(format!("truncate -s -{} back/filler", spare * BLOCK)).ok();
     }
@@ -90,6 +93,12 @@ impl Disk {
         self.kq.sh("cat /dev/zero >>back/filler").fails(1, "No space left");
     }
 
+    fn wait_until_detached(&self) {
+        wait_until("the loop device is free", || {
+            self.kq.sh("losetup -j back/image").ok().is_empty()
+        });
+    }
+
     /// Ends any of those troubles.
     pub fn make_room(&self) {
         let whole = "fallocate -l $(stat -c %s back/image) back/image";
@@ -110,8 +119,7 @@ impl Drop for Disk {
         // The loop device goes with the last use of the mount, however the test ends.
         self.kq.sh("rm -f back/filler; umount -l store").run();
         if !thread::panicking() && self.kq.path("back/image").exists() {
-            let devices = || self.kq.sh("losetup -j back/image").ok();
-            wait_until("the loop device is free", || devices().is_empty());
+            self.wait_until_detached();
         }
         self.kq.sh("umount -l back").run();
     }
