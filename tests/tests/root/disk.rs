@@ -65,9 +65,8 @@ impl Disk {
     /// ext4 still takes the bytes, and only a sync finds out.
     pub fn fail_new_blocks(&self, spare: u64) {
         // Until it is unmounted, ext4 keeps free blocks aside for small files, and trims none of those.
-        self.kq.sh("umount -l store").ok();
-        self.wait_until_detached();
-        self.kq.sh("mount -o loop back/image store; fstrim store").ok();
+        self.remount();
+        self.kq.sh("fstrim store").ok();
         self.fill_the_tmpfs();
         self.kq.sh(format!("truncate -s -{} back/filler", spare * BLOCK)).ok();
     }
@@ -93,6 +92,12 @@ impl Disk {
         self.kq.sh("cat /dev/zero >>back/filler").fails(1, "No space left");
     }
 
+    fn remount(&self) {
+        self.kq.sh("umount -l store").ok();
+        self.wait_until_detached();
+        self.kq.sh("mount -o loop back/image store").ok();
+    }
+
     fn wait_until_detached(&self) {
         wait_until("the loop device is free", || {
             self.kq.sh("losetup -j back/image").ok().is_empty()
@@ -102,7 +107,12 @@ impl Disk {
     /// Ends any of those troubles.
     pub fn make_room(&self) {
         let whole = "fallocate -l $(stat -c %s back/image) back/image";
-        self.kq.sh(format!("rm -f back/filler; {whole}; rm -rf store/filler")).ok();
+        self.kq.sh(format!("rm -f back/filler; {whole}")).ok();
+        // If one of ext4's own blocks could not be written, it has given up, and takes a remount.
+        if !self.kq.sh("touch store; sync store").run().status.success() {
+            self.remount();
+        }
+        self.kq.sh("rm -rf store/filler").ok();
     }
 }
 

@@ -6,8 +6,8 @@ use crate::disk::Disk;
 use crate::ledger::Ledger;
 use crate::load::Load;
 
-/// In each case the store must bear out all that kq has said: after a power cut amid the trouble, with
-/// no remount once there is room, and after a power cut then.
+/// In each case the store must bear out all that kq has said: after a power cut amid the trouble, once
+/// there is room, and after a power cut then.
 pub fn rides_out(cases: usize, mut cause: impl FnMut(&Disk, &mut Rng)) {
     let mut rng = Rng::with_seed(kq_tests::seed());
     for _ in 0..kq_tests::cases(cases) {
@@ -19,7 +19,7 @@ pub fn rides_out(cases: usize, mut cause: impl FnMut(&Disk, &mut Rng)) {
         let mut load = || Load::start(&disk.kq, &mut ledger, &mut rng, 8).finish();
         let complaints = (0..20).map(|_| load()).find(|complaints| !complaints.is_empty());
         for complaint in complaints.expect("the trouble makes a command fail") {
-            let causes = ["No space left on device", "Input/output error"];
+            let causes = ["No space left on device", "Input/output error", "Read-only file"];
             assert!(causes.iter().any(|cause| complaint.contains(cause)), "{complaint}");
         }
         let copy = disk.after_a_power_cut();
