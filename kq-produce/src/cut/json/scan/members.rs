@@ -7,7 +7,10 @@ impl Scanner<'_> {
     #[inline]
     pub(super) fn plain_members(&mut self, bytes: &[u8]) -> bool {
         // Looking for spaces would slow down a value that has none.
-        if self.text.is_empty() { self.stride::<false>(bytes) } else { self.stride::<true>(bytes) }
+        match self.was_spaced || !self.text.is_empty() {
+            true => self.stride::<true>(bytes),
+            false => self.stride::<false>(bytes),
+        }
     }
 
     #[inline]

@@ -39,6 +39,8 @@ pub struct Scanner<'a> {
     /// The text of the bytes before `copied`. A value without white space is never copied.
     text: Vec<u8>,
     copied: usize,
+    /// Whether the last value had white space, as this one then will.
+    was_spaced: bool,
     /// By how much the escapes are longer than one byte each.
     escaped: usize,
     pub newlines: u64,
@@ -59,6 +61,7 @@ impl<'a> Scanner<'a> {
             checked,
             text,
             copied,
+            was_spaced: false,
             escaped,
             newlines,
             is_ascii,
@@ -70,6 +73,7 @@ impl<'a> Scanner<'a> {
     pub fn restart(&mut self) {
         (self.due, self.depth, self.at, self.checked) = (Due::Value, 0, 0, 0);
         (self.copied, self.escaped, self.newlines, self.is_ascii) = (0, 0, 0, true);
+        self.was_spaced = !self.text.is_empty();
         self.text.clear();
         self.search.restart();
     }
