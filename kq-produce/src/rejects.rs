@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use kq_core::cli::{Failure, plural};
+use kq_core::cli::{Failure, plural, sync_name};
 
 use crate::halt::Halt;
 
@@ -33,11 +33,6 @@ impl<'a> Rejects<'a> {
         }
         let open = || {
             let file = File::options().append(true).create(true).open(path)?;
-            if found.is_none()
-                && let Some(folder) = fs::canonicalize(path)?.parent()
-            {
-                File::open(folder)?.sync_all()?;
-            }
             Ok((file.metadata()?.is_file(), BufWriter::with_capacity(64 << 10, file)))
         };
         let (is_regular, file) = open().map_err(|error| cannot_write(path, error))?;
@@ -64,7 +59,10 @@ impl<'a> Rejects<'a> {
         if std::mem::replace(&mut self.is_synced, true) {
             return Ok(());
         }
-        let sync = |file: &File| if self.is_regular { file.sync_data() } else { Ok(()) };
+        let sync = |file: &File| match self.is_regular {
+            true => file.sync_data().and_then(|()| sync_name(file)),
+            false => Ok(()),
+        };
         let synced = self.file.flush().and_then(|()| sync(self.file.get_ref()));
         synced.map_err(|error| Halt::Failed(cannot_write(self.path, error)))
     }

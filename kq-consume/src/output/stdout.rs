@@ -1,13 +1,14 @@
 //! Standard output, and how much of what was written to it has left our hands.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use kq_core::cli::sync_name;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl, fdatasync};
 use rustix::io::Errno;
@@ -33,9 +34,9 @@ pub struct Stdout {
     pipe_size: AtomicUsize,
     /// When the reader's speed was last judged, and `written` then. Also the right to write.
     pace: Mutex<(Instant, u64)>,
-    name_synced: Once,
-    /// Also the right to sync. After one has failed, the next would succeed and prove nothing.
-    sync_failure: Mutex<Option<Errno>>,
+    /// How the last sync went, and also the right to sync. After one has failed, the next would
+    /// succeed and prove nothing.
+    synced: Mutex<Option<Result<(), Errno>>>,
 }
 
 /// The right to write, so that threads do not mix their records.
@@ -58,8 +59,7 @@ impl Stdout {
             kind,
             written: 0.into(),
             pace: Mutex::new((Instant::now(), 0)),
-            name_synced: Once::new(),
-            sync_failure: Mutex::default(),
+            synced: Mutex::default(),
         };
         if !is_for_group {
             stdout.enlarge_pipe();
@@ -117,15 +117,15 @@ impl Stdout {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.name_synced.call_once(|| {
-            // The shell may have made the file just now. Its folder may be closed to us.
-            let path = fs::read_link("/proc/self/fd/1").unwrap_or_default();
-            let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+        let mut synced = self.synced.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = synced.get_or_insert_with(|| {
+            sync_name(&self.file).map_err(|it| Errno::from_io_error(&it).unwrap_or(Errno::IO))
         });
-        let mut failure = self.sync_failure.lock().unwrap_or_else(PoisonError::into_inner);
         // Some files cannot be synced, as in /proc.
-        *failure = failure.or_else(|| fdatasync(&self.file).err().filter(|&it| it != Errno::INVAL));
-        failure.map_or(Ok(()), |errno| Err(errno.into()))
+        *last = last
+            .and_then(|()| fdatasync(&self.file))
+            .or_else(|it| if it == Errno::INVAL { Ok(()) } else { Err(it) });
+        Ok((*last)?)
     }
 
     /// Ends the part of a record that a killed run has left at the end of the file, so that the first

@@ -2,6 +2,7 @@
 
 mod common;
 mod exit;
+mod files;
 mod habits;
 mod handlers;
 mod kafka_flags;
@@ -15,6 +16,7 @@ pub mod upkeep;
 
 pub use common::{Common, Tool};
 pub use exit::{Failure, Outcome, main};
+pub use files::sync_name;
 pub use handlers::{Child, Family, Launch, location, seats, window};
 pub use members::stopped_process;
 pub use messages::{escape, plural, say};

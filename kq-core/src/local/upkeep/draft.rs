@@ -74,13 +74,15 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Removes the drafts that were cut short. The caller holds the maintenance lock.
+    /// Removes the drafts that a dead process left, and syncs the names of those that it had just
+    /// installed. The caller holds the maintenance lock.
     pub fn sweep(topic: &Topic, partition: PartitionId) -> Result<()> {
         let Some(dir) = topic.dir.find_dir(&partition.to_string())? else { return Ok(()) };
         dir.list()?
             .iter()
             .filter(|name| name.ends_with(SUFFIX))
-            .try_for_each(|name| dir.remove(name))
+            .try_for_each(|name| dir.remove(name))?;
+        dir.sync()
     }
 
     pub fn batch(&mut self, header: &BatchHeader, body: &[&[u8]]) -> Result<()> {

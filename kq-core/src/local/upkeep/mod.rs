@@ -44,7 +44,10 @@ pub struct Upkeep<'a> {
 
 impl<'a> Upkeep<'a> {
     pub fn take(topic: &'a Topic) -> Result<Self> {
-        Self::holding(topic, topic.maintenance_lock()?)
+        let lock = topic.maintenance_lock()?;
+        // The last holder may have died just after replacing the settings or the head.
+        topic.dir.sync()?;
+        Self::holding(topic, lock)
     }
 
     fn holding(topic: &'a Topic, lock: Lock) -> Result<Self> {

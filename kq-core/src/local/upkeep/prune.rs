@@ -1,5 +1,6 @@
 //! Moving the partitions' starts, by the topic's retention or by hand, and removing what is before.
 
+use super::draft::Draft;
 use super::retention::{self, Candidate, Limits, TooLarge, Verdict};
 use super::{Upkeep, shelf};
 use crate::local::format::head::{Extent, Head};
@@ -116,6 +117,10 @@ impl Upkeep<'_> {
             if extent.start > Offset(0) {
                 let segments = shelf::list(self.topic, partition, extent)?;
                 extent.sealed_bytes = shelf::sealed_bytes(&segments, extent);
+                if segments.first().is_some_and(|first| first.end <= extent.start) {
+                    // A dead process may have just installed the segment that is to be the first.
+                    Draft::sweep(self.topic, partition)?;
+                }
                 doomed.extend(segments.into_iter().filter(|segment| segment.end <= extent.start));
             }
             Ok(())

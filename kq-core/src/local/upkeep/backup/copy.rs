@@ -150,12 +150,11 @@ impl<'a> Copy<'a> {
 
     pub fn install(mut self) -> Result<()> {
         let target = &Topic::open(self.backup, &self.name)?;
-        if !self.drafts.is_empty() {
-            while let Some(draft) = self.drafts.pop_front() {
-                draft.resume(target).install()?;
-            }
-            target.dir.sync_upwards()?;
+        while let Some(draft) = self.drafts.pop_front() {
+            draft.resume(target).install()?;
         }
+        // For the partitions' folders, and for settings that a dead backup put in place.
+        target.dir.sync()?;
         if self.settings != target.settings {
             target.save_settings(&self.settings)?;
         }

@@ -55,6 +55,10 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
     for (name, offsets) in &snapshot.groups {
         group::overwrite(&backup, name, offsets)?;
     }
+    // For what has been set aside, by this backup or by one that died.
+    for folder in [TOPICS, GROUPS] {
+        backup.dir().find_dir(folder)?.map_or(Ok(()), |dir| dir.sync())?;
+    }
     backup.mark_unfinished(false).map(|()| removed)
 }
 
@@ -128,9 +132,9 @@ fn set_topic_aside(backup: &Root, topic: &Topic) -> Result<PathBuf> {
 
 fn set_aside(backup: &Root, folder: &str, name: &str, attic: &Root) -> Result<PathBuf> {
     let (from, to) = (backup.dir().dir(folder)?, attic.dir().ensure_dir(folder)?);
-    from.move_to(name, &to)?;
+    // Were the move to outlast a folder on the way to `to`, it would lead nowhere.
     to.sync_upwards()?;
-    from.sync()?;
+    from.move_to(name, &to)?;
     Ok(to.path().join(name))
 }
 
