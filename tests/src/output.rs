@@ -6,7 +6,7 @@ use crate::Value;
 use crate::compare::{assert_same, difference, excerpt, sorted};
 
 pub struct Output {
-    pub(crate) name: String,
+    pub name: String,
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: String,

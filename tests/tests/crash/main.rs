@@ -1,0 +1,77 @@
+//! The promises, at every point where a run can be cut short. It needs strace.
+//!
+//! A [scenario](scenarios) is a few commands. Each is recorded, and the record is played on a model
+//! of a [disk], which gives the states that a crash could leave. The real tools then open each state,
+//! and what they say is held against the [promises].
+//!
+//! A failure names the command, the point and a folder with the disk. With `--nocapture`, each test
+//! prints how many cases it has tried.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "all of it is a test")]
+
+mod disk;
+mod faults;
+mod lab;
+mod locks;
+mod power;
+mod promises;
+mod scenarios;
+mod stage;
+mod step;
+mod trace;
+mod view;
+
+use self::lab::Lab;
+use self::power::Cutter;
+use self::stage::Stage;
+use self::step::Step;
+
+/// `crash` is given each step of the scenario, and returns how many of `what` it has tried.
+fn run(steps: Vec<Step>, what: &str, crash: fn(&mut Cutter<'_>, &Stage) -> usize) {
+    let lab = Lab::new();
+    let (stages, mut cutter) = (stage::play(&lab, steps), Cutter::new(&lab));
+    let count: usize = stages.iter().map(|stage| crash(&mut cutter, stage)).sum();
+    assert!(count > 0, "no {what} were tried");
+    println!("tried {count} {what} and {} distinct disks", cutter.disks.len());
+}
+
+macro_rules! test_scenarios {
+    ($($file:ident: $($name:ident)*;)*) => {$($(
+        mod $name {
+            use crate::scenarios::$file::$name as steps;
+            use crate::{faults, locks, run};
+
+            #[test]
+            fn survives_a_power_cut() {
+                run(steps(), "points", |cutter, stage| cutter.cut_everywhere(stage));
+            }
+
+            #[test]
+            fn survives_a_second_crash() {
+                run(steps(), "first crashes", |cutter, stage| cutter.crash_twice(stage));
+            }
+
+            #[test]
+            fn survives_a_kill() {
+                run(steps(), "kills", |it, stage| faults::kill_everywhere(it.lab, stage, &mut it.random));
+            }
+
+            #[test]
+            fn survives_a_failing_call() {
+                run(steps(), "failing calls", faults::fail_everywhere);
+            }
+
+            #[test]
+            fn holds_its_locks() {
+                run(steps(), "guarded changes", |_, stage| locks::check(stage));
+            }
+        }
+    )*)*};
+}
+
+test_scenarios! {
+    producing: creating first_use appending large_records named_inputs atomic_inputs;
+    consuming: printing handlers transforms resets;
+    upkeep: settings retention trimming compaction repair deletion;
+    backing_up: backups backups_of_deletions;
+}

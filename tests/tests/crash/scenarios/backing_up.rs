@@ -1,0 +1,57 @@
+//! Backups. One that is cut short is the last backup, the new one, or refuses to be used.
+
+use std::fs;
+
+use super::{fill, keyed, lines, topic};
+use crate::promises::Case;
+use crate::step::{Step, given, tried};
+use crate::view::View;
+
+const COPY: &str = "backups/copy";
+
+fn backup() -> Step {
+    tried(&format!("kq-admin backup {COPY}")).judged_by(COPY).atomic()
+}
+
+pub fn backups() -> Vec<Step> {
+    [
+        vec![topic("t --compact")],
+        fill("kq-produce t -K :", keyed(0..10, 1100, 3), 4),
+        vec![
+            given("kq-consume t -g g -n 2 --to u -- echo result"),
+            backup(),
+            given("kq-consume t -g g -n 2 --to u -- echo result"),
+            given("kq-admin prune t"),
+            given("kq-admin topic alter u --retention 7d"),
+            backup(),
+        ],
+    ]
+    .concat()
+}
+
+pub fn backups_of_deletions() -> Vec<Step> {
+    let keeps_the_topic = |case: &Case<'_>| {
+        let attics = fs::read_dir(case.lab.root().join(COPY).join("removed")).into_iter().flatten();
+        let attics = attics.map(|it| View::of(case.lab, it.unwrap().path().to_str().unwrap()));
+        let (before, homes) = (case.stage.before(), attics.collect::<Vec<_>>());
+        let is_home = |attic: &View| {
+            attic.records("u") == before.records("u")
+                && before
+                    .commits
+                    .iter()
+                    .all(|(at, it)| at.1 != "u" || attic.commits.get(at) == Some(it))
+        };
+        let is_in_place = case.lab.root().join(COPY).join("topics/u/0").exists();
+        assert!(is_in_place || homes.iter().any(is_home), "the deleted topic is nowhere");
+    };
+    vec![
+        topic("t"),
+        given("kq-produce u --partitions 1").fed(lines(0..3, 10)),
+        given("kq-consume t u -g g"),
+        given("kq-consume t -g h"),
+        given(&format!("kq-admin backup {COPY}")),
+        given("kq-admin topic delete u --execute"),
+        given("kq-admin group delete h --execute"),
+        backup().rule(keeps_the_topic),
+    ]
+}

@@ -1,0 +1,55 @@
+//! Joining a group, each way to commit, and moving commits from outside.
+
+use super::{keyed, lines, topic};
+use crate::step::{Step, given, killed, tried};
+
+pub fn printing() -> Vec<Step> {
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..6, 100)),
+        tried("kq-consume t -g g >>out"),
+        tried("kq-consume t -g late -o end").atomic(),
+        given("kq-produce t").fed(lines(6..12, 100)),
+        tried("kq-consume t -g g >>out"),
+    ]
+}
+
+pub fn handlers() -> Vec<Step> {
+    let picky = r#"sh -c 'read -r value; [ $KQ_OFFSET != 6 ] || exit 65; echo "$value"'"#;
+    vec![
+        topic("t --partitions 2"),
+        given("kq-admin topic create dead"),
+        given("kq-produce t").fed(lines(0..4, 10)),
+        tried("kq-consume t -g g -- cat").in_flight(1),
+        given("kq-produce t -K : -p 0").fed(keyed(4..8, 10, 3)),
+        tried("kq-consume t -g g -j 3 -- cat").in_flight(3),
+        given("kq-produce t -p 0").fed(lines(8..10, 10)),
+        tried(&format!("kq-consume t -g g --dead-letter dead -- {picky}")).in_flight(1),
+    ]
+}
+
+pub fn transforms() -> Vec<Step> {
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..3, 10)),
+        tried("kq-consume t -g g --to u -- cat"),
+        given("kq-produce t").fed(lines(3..9, 10)),
+        tried("kq-consume t -g g --to u --batch 3 -- cat"),
+        given("kq-produce t").fed(lines(9..11, 10)),
+        tried("kq-consume t -g g --to v -- cat"),
+    ]
+}
+
+pub fn resets() -> Vec<Step> {
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..6, 10)),
+        given("kq-consume t -g g --to u -- cat"),
+        tried("kq-admin group reset g --to-offset 1 --execute").atomic(),
+        tried("kq-admin group skip g -t t -p 1 --offset 1 --execute").once(),
+        tried("kq-admin group reset g --shift-by -1 --execute").once(),
+        // The group has never been synced.
+        killed("kq-consume t -g h", 1, "offsets"),
+        tried("kq-consume t -g h"),
+    ]
+}

@@ -1,0 +1,56 @@
+//! Making a store and a topic, and each way to append.
+
+use super::{append, keyed, lines, topic};
+use crate::step::{Step, given, tried};
+
+pub fn creating() -> Vec<Step> {
+    vec![
+        tried("kq-admin topic create t --partitions 2 --if-not-exists").atomic(),
+        append("kq-produce u --partitions 2 --print-offsets", lines(0..3, 10)),
+    ]
+}
+
+/// The producer is the one to make the store, and dies or fails at any point of that.
+pub fn first_use() -> Vec<Step> {
+    vec![append("kq-produce t --partitions 2 --print-offsets", lines(0..3, 10))]
+}
+
+pub fn appending() -> Vec<Step> {
+    vec![
+        topic("t --partitions 2"),
+        append("kq-produce t --print-offsets", lines(0..1, 10)),
+        append("kq-produce t --print-offsets", lines(1..6, 200)),
+        append("kq-produce t --print-offsets", lines(6..40, 500)),
+        append("kq-produce t --print-offsets -K : -H h=1", keyed(40..46, 50, 4)),
+    ]
+}
+
+/// Segments that have an index, which is never synced, and a group that seeks by it.
+pub fn large_records() -> Vec<Step> {
+    vec![
+        given("kq-admin topic create t"),
+        given("kq-produce t").fed(lines(0..1, 40_000)),
+        given("kq-produce t").fed(lines(1..2, 40_000)),
+        given("kq-consume t -g g -f '%o\\n'"),
+        append("kq-produce t --print-offsets", lines(2..3, 60_000)),
+        tried("kq-consume t -g g -f '%o\\n'"),
+    ]
+}
+
+pub fn named_inputs() -> Vec<Step> {
+    let json = ["1", "{bad", "2", "[worse", "3"].map(String::from);
+    vec![
+        topic("t --partitions 2"),
+        tried("kq-produce t --id a").fed(lines(0..20, 500)),
+        tried("kq-produce t --id a").fed(lines(0..24, 500)),
+        tried("kq-produce t --id b -i json --rejects out").fed(json),
+    ]
+}
+
+pub fn atomic_inputs() -> Vec<Step> {
+    vec![
+        topic("t --partitions 3 --compression lz4"),
+        tried("kq-produce t --atomic --print-offsets").fed(lines(0..20, 500)).once(),
+        tried("kq-produce t --atomic --id a -- seq 5").atomic(),
+    ]
+}

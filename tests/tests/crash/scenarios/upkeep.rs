@@ -1,0 +1,121 @@
+//! Changing a topic, and taking things out of it.
+
+use std::fs;
+
+use super::{append, fill, keyed, lines, topic};
+use crate::lab::STORE;
+use crate::promises::Case;
+use crate::step::{Step, given, killed, rot, tried};
+use crate::view::{self, Health};
+
+pub fn settings() -> Vec<Step> {
+    let is_whole = |case: &Case<'_>| {
+        let is_there = case.lab.root().join("kq.prom").exists();
+        assert!(!is_there || view::file(case.lab, "kq.prom").contains("kq_faults 0\n"));
+    };
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..3, 10)),
+        tried("kq-admin topic alter t --retention 7d").atomic(),
+        tried("kq-admin topic alter t --partitions 3").atomic(),
+        tried("kq-admin metrics --output kq.prom").rule(is_whole),
+        given("kq-produce t").fed(lines(3..6, 10)),
+    ]
+}
+
+pub fn retention() -> Vec<Step> {
+    [
+        vec![topic("t --partitions 2 --retention-size 20K")],
+        fill("kq-produce t", lines(0..24, 1100), 8),
+        vec![
+            append("kq-produce t --print-offsets", lines(24..25, 100)),
+            topic("u"),
+            given("kq-produce u --atomic").fed(lines(0..20, 1000)),
+            given("kq-admin topic alter u --retention-size 8K"),
+            tried("kq-admin prune u"),
+        ],
+    ]
+    .concat()
+}
+
+pub fn trimming() -> Vec<Step> {
+    [
+        vec![topic("t --delete-consumed"), given("kq-consume t -g g")],
+        fill("kq-produce t", lines(0..9, 1500), 3),
+        vec![
+            // Its commits are only jotted.
+            killed("kq-consume t -g g -- true", 5, "offsets"),
+            tried("kq-admin prune t"),
+            given("kq-consume t -g g -n 3"),
+            tried("kq-admin topic trim t --consumed --execute").atomic(),
+            given("kq-consume t -g g"),
+            tried("kq-admin topic trim t --before 2100-01-01 --execute").atomic(),
+            given("kq-produce t").fed(lines(9..10, 10)),
+        ],
+    ]
+    .concat()
+}
+
+pub fn compaction() -> Vec<Step> {
+    let tombstones = |keys: [&str; 2]| given("kq-produce t -K : -Z").fed(keys.map(String::from));
+    [
+        vec![topic("t --compact")],
+        fill("kq-produce t -K :", keyed(0..16, 1100, 5), 4),
+        vec![
+            tombstones(["k0:", "k1:"]),
+            given("kq-consume t -g g -n 17"),
+            // It leaves bytes past the end of the segment that is sealed next.
+            killed("kq-produce t -k lost -m lost", 1, ".log"),
+            tried("kq-admin prune t"),
+            given("kq-produce t -K :").fed(keyed(16..18, 10, 3)),
+            tombstones(["k3:", "k4:"]),
+            tried("kq-admin prune t"),
+            given("kq-consume t -g g"),
+            given("kq-admin prune t"),
+        ],
+    ]
+    .concat()
+}
+
+pub fn repair() -> Vec<Step> {
+    let keeps_the_bytes = |case: &Case<'_>| {
+        let topic = case.lab.root().join(STORE).join("topics/t");
+        let files = ["0", "1", "damaged"].into_iter().flat_map(|it| fs::read_dir(topic.join(it)));
+        let texts = files.flatten().map(|file| fs::read(file.unwrap().path()).unwrap());
+        let texts: Vec<_> =
+            texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
+        for start in ["4--", "9--"] {
+            let is_kept = |text: &String| text.contains(start) && text.contains("-rot-");
+            assert!(texts.iter().any(is_kept), "damaged bytes have been destroyed");
+        }
+    };
+    let loses_nothing = |case: &Case<'_>| {
+        assert!(case.seen.health == Health::Damaged || case.seen.matches(case.stage.after()));
+    };
+    [
+        vec![topic("t --partitions 2")],
+        fill("kq-produce t", lines(0..12, 1100), 2),
+        vec![
+            rot("topics/t/0/00000000000000000000.log", 2600),
+            rot("topics/t/1/00000000000000000004.log", 200),
+            tried("kq-admin repair t --execute").atomic().rule(keeps_the_bytes),
+            given("kq-produce t").fed(lines(12..14, 10)),
+        ],
+        [0, 1, 2, 3].map(|part| rot("topics/t/head", part * 4096 + 20)).into(),
+        vec![tried("kq-admin repair t --execute").atomic().rule(loses_nothing)],
+    ]
+    .concat()
+}
+
+pub fn deletion() -> Vec<Step> {
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..4, 10)),
+        given("kq-consume t -g g --to u -- cat"),
+        given("kq-consume t u -g h"),
+        tried("kq-admin topic delete u --execute").once(),
+        tried("kq-admin group delete h --execute").once(),
+        tried("kq-admin topic delete t --execute").once(),
+        given("kq-produce t --partitions 1").fed(lines(4..6, 10)),
+    ]
+}
