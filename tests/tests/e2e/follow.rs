@@ -16,6 +16,17 @@ fn a_follower_prints_each_record_as_it_comes() {
 }
 
 #[test]
+#[cfg(not(feature = "kafka"))]
+fn a_follower_keeps_nothing_mapped_of_the_topics_that_it_has_read() {
+    let kq = Kq::new();
+    kq.sh("for topic in a b; do seq 3 | kq-produce $topic --partitions 3; done").ok();
+    let follower = kq.spawn("kq-consume a b -F");
+    follower.wait_for_lines(6);
+    let maps = std::fs::read_to_string(format!("/proc/{}/maps", follower.pid())).unwrap();
+    assert!(maps.contains("kq-consume") && !maps.contains(".log"), "{maps}");
+}
+
+#[test]
 fn a_follower_with_a_count_ends_by_itself() {
     let kq = Kq::new();
     kq.sh("seq 3 | kq-produce t --partitions 1").ok();

@@ -96,6 +96,10 @@ impl Cursor {
         self.next
     }
 
+    pub(super) fn unmap(&mut self) {
+        self.window = None;
+    }
+
     /// The header of the batch that holds the next offset, unless the partition ends before that.
     pub(super) fn peek(&mut self, log: Log<'_>) -> Result<Option<BatchHeader>> {
         Ok(if self.next < log.extent.end { Some(self.find(log)?.1) } else { None })

@@ -189,7 +189,11 @@ impl Reader {
             self.look_ahead()?;
             match self.waiting.peek() {
                 Some(&Reverse((stripe, _))) if stripe < self.limit => self.load(stripe)?,
-                _ => return Ok(false),
+                _ => {
+                    // Or a consumer's memory would grow with each topic that it has read.
+                    self.lanes.values_mut().for_each(|lane| lane.cursor.unmap());
+                    return Ok(false);
+                }
             }
         }
         Ok(true)
