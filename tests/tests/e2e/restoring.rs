@@ -69,7 +69,9 @@ fn a_backup_that_was_not_finished_says_so_until_the_next_one() {
     let kq = Kq::new();
     kq.sh("seq 100000 | kq-produce t --partitions 1").ok();
     kq.sh("ulimit -f 100; kq-admin backup b").fails(1, "not brought up to date");
-    for command in ["kq-admin verify", "kq-consume t -g g", "kq-produce t -m x"] {
+    for command in
+        ["kq-admin verify", "kq-consume t -g g", "kq-produce t -m x", "kq-admin backup c"]
+    {
         kq.sh(format!("{command} --store b")).fails(1, "was not finished");
     }
     kq.sh("kq-admin backup b; kq-admin verify --store b").ok();

@@ -131,7 +131,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Ends the writing, and makes the bytes durable.
-    pub fn sync(&mut self) -> Result<()> {
+    fn complete(&mut self) -> Result<()> {
         self.end_hole()?;
         self.write()?;
         self.buffer = Vec::new();
@@ -140,7 +140,7 @@ impl<'a> Draft<'a> {
 
     #[cfg(feature = "cli")]
     pub fn park(mut self) -> Result<Parked> {
-        self.sync()?;
+        self.complete()?;
         self.is_parked = true;
         let index = std::mem::take(&mut self.index);
         Ok(Parked { id: self.id, index, is_in_place: self.is_in_place })
@@ -148,7 +148,7 @@ impl<'a> Draft<'a> {
 
     /// Puts it in the segment's place, through a power cut. Readers of the old file keep that.
     pub fn install(mut self) -> Result<()> {
-        self.sync()?;
+        self.complete()?;
         let (dir, id) = (&self.topic.dir, self.id);
         if !self.is_in_place {
             dir.remove(&id.index())?;

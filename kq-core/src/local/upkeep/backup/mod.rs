@@ -55,9 +55,9 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
     for (name, offsets) in &snapshot.groups {
         group::overwrite(&backup, name, offsets)?;
     }
-    // For what has been set aside, by this backup or by one that died.
+    // For what has been made or set aside, by this backup or by one that died.
     for folder in [TOPICS, GROUPS] {
-        backup.dir().find_dir(folder)?.map_or(Ok(()), |dir| dir.sync())?;
+        backup.dir().find_dir(folder)?.map_or(Ok(()), |dir| dir.sync_upwards())?;
     }
     backup.mark_unfinished(false).map(|()| removed)
 }

@@ -49,6 +49,8 @@ impl Snapshot {
             let topic = topic?;
             locked.push((topic.maintenance_lock()?, topic.name));
         }
+        // The store may itself be a backup. With those locks held, no other can begin to install.
+        root.check_finished()?;
         let (mut snapshot, mut locks) =
             (Self { topics: Vec::new(), groups: Vec::new() }, Vec::new());
         for (upkeep, name) in locked {
