@@ -2,7 +2,9 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::time::Duration;
 
+use kq_core::{ConsumerOptions, ErrorKind, Event, Store};
 use kq_tests::{Kq, seq};
 
 /// Cuts the segment to `size` of its own, while a consumer is in the middle of its only batch.
@@ -36,4 +38,17 @@ fn a_segment_that_is_cut_under_a_reader_is_an_error_and_no_sigbus() {
 #[test]
 fn a_cut_within_the_last_page_is_not_read_as_zeros() {
     cut_under_a_reader(&seq(1..=20_000), "", |size| size / 4096 * 4096 + 1);
+}
+
+#[test]
+fn records_that_were_cut_after_their_poll_are_not_committed() {
+    let kq = Kq::new();
+    kq.sh("seq 3 | kq-produce t --partitions 1").ok();
+    let options = ConsumerOptions::new(["t".parse().unwrap()]).group("g".parse().unwrap());
+    let mut consumer = Store::open(kq.store()).unwrap().consumer(options).unwrap();
+    while !matches!(consumer.poll(Duration::ZERO).unwrap(), Event::Records(_)) {}
+    kq.sh("truncate -s -2 store/topics/t/0/*.log").ok();
+    assert_eq!(consumer.commit_all().unwrap_err().kind(), ErrorKind::Damaged);
+    drop(consumer);
+    assert_eq!(kq.lag("g"), 3);
 }

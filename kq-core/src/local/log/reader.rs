@@ -151,11 +151,15 @@ impl Reader {
         self.lanes.get(&partition).map(|lane| lane.handed)
     }
 
+    /// Fails if the records that were last handed out may have turned to zeros meanwhile.
+    pub fn check_uncut(&self) -> Result<()> {
+        let cut = self.batches.iter().find(|batch| batch.is_cut_short());
+        cut.map_or(Ok(()), |batch| Err(cut_while_read(&self.topic, batch.partition)))
+    }
+
     /// Loads the next stripe, if nothing is left of the last. Says whether there are records to take.
     pub fn fill(&mut self) -> Result<bool> {
-        if let Some(batch) = self.batches.iter().find(|batch| batch.is_cut_short()) {
-            return Err(cut_while_read(&self.topic, batch.partition));
-        }
+        self.check_uncut()?;
         let mut tries = 1;
         loop {
             let error = match self.try_fill() {

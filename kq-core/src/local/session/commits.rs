@@ -38,7 +38,12 @@ impl Session {
         self.store_commits()
     }
 
+    fn check_uncut(&self) -> Result<()> {
+        self.feeds.iter().try_for_each(|feed| feed.reader.check_uncut())
+    }
+
     fn store_commits(&mut self) -> Result<()> {
+        self.check_uncut()?;
         if let Some(member) = &mut self.member {
             self.output.store(member, &mut self.feeds)?;
         }
@@ -66,6 +71,7 @@ impl Session {
     }
 
     pub(super) fn write_commits(&mut self, must_save: bool) -> Result<()> {
+        self.check_uncut()?;
         let Some(member) = &self.member else { return Ok(()) };
         self.output.check()?;
         let save = must_save || self.saved.elapsed() >= SAVE_EVERY;
