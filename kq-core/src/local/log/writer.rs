@@ -204,8 +204,10 @@ impl Writer {
     fn submit(&mut self, mut checkpoints: Vec<Checkpoint>, is_last: bool) -> Result<()> {
         self.wait_while(|_| false)?;
         let mut stripe = mem::take(&mut self.stripe);
-        // A thread that keeps up has time to spare, so the sealing is left to it.
-        if self.thread.is_none() || self.ledger.queued_bytes >= 2 * self.budget {
+        // In a bulk load, a thread that keeps up has time to spare for sealing. It does that under
+        // the lock, so it gets no large record.
+        let backlog = self.ledger.queued_bytes.max(stripe.bytes());
+        if self.thread.is_none() || is_last || backlog >= 2 * self.budget {
             stripe.seal(self.ledger.account.settings.compression);
         }
         self.ledger.submitted += stripe.len() as u64;
