@@ -44,7 +44,7 @@ impl<'scope, 'env> Courier<'scope, 'env> {
             self.end = self.stdout.written();
         }
         let end = self.end + buffer.len() as u64;
-        while self.under_way == DEPTH || !self.stdout.has_room_up_to(end)? {
+        while self.under_way == DEPTH || !self.stdout.has_room_up_to(end, DEPTH)? {
             if self.is_idle() {
                 return Ok(None);
             }

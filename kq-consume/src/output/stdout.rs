@@ -12,6 +12,7 @@ use kq_core::cli::sync_name;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl, fdatasync};
 use rustix::io::Errno;
+use rustix::param::page_size;
 use rustix::pipe::{PIPE_BUF, fcntl_getpipe_size, fcntl_setpipe_size};
 
 /// A larger pipe halves the time of a drain. But a group must wait for all that is in it before it
@@ -93,10 +94,11 @@ impl Stdout {
         self.written.load(Ordering::SeqCst)
     }
 
-    /// Whether writes that bring [`Self::written`] to `end` are known not to block.
-    pub fn has_room_up_to(&self, end: u64) -> io::Result<bool> {
-        // Each write may leave one of a pipe's pages partly used.
-        let room = self.pipe_size.load(Ordering::Relaxed) as u64 / 8 * 7;
+    /// Whether so many writes, which bring [`Self::written`] to `end`, will not block.
+    pub fn has_room_up_to(&self, end: u64, writes: usize) -> io::Result<bool> {
+        // Each write may leave one of a pipe's pages partly used, and so may its reader.
+        let slack = (writes + 2) * page_size();
+        let room = self.pipe_size.load(Ordering::Relaxed).saturating_sub(slack) as u64;
         Ok(self.is_file() || (self.is_pipe() && end - self.written() + self.unread()? <= room))
     }
 
@@ -110,13 +112,13 @@ impl Stdout {
         let written = self.written();
         match self.kind {
             Kind::Pipe => return Ok(written.saturating_sub(self.unread()?)),
-            Kind::File => self.sync()?,
+            Kind::File => self.sync_file()?,
             Kind::Other => {}
         }
         Ok(written)
     }
 
-    fn sync(&self) -> io::Result<()> {
+    fn sync_file(&self) -> io::Result<()> {
         let mut synced = self.synced.lock().unwrap_or_else(PoisonError::into_inner);
         let last = synced.get_or_insert_with(|| {
             sync_name(&self.file).map_err(|it| Errno::from_io_error(&it).unwrap_or(Errno::IO))
@@ -188,7 +190,7 @@ impl Turn<'_> {
             return Ok(0);
         }
         // A pipe holds pages, and the first and last may be partly used.
-        let used = self.stdout.unread()? as usize + 2 * PIPE_BUF;
+        let used = self.stdout.unread()? as usize + 2 * page_size();
         Ok(self.stdout.pipe_size.load(Ordering::Relaxed).saturating_sub(used).max(PIPE_BUF))
     }
 
