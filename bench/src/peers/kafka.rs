@@ -14,6 +14,7 @@ pub const PEER: Peer = Peer {
     }),
     convert: "",
     reset: r#""$KAFKA" --dir peer run topics --create --topic t$ROUND --partitions 1"#,
+    tune: "",
     load: "kcat -b 127.0.0.1:$PORT -P -t t$ROUND -X acks=all -X linger.ms=50 -l in",
     count: "kcat -b 127.0.0.1:$PORT -Q -t t$ROUND:0:-1 | awk '{ print $NF }'",
     // By default kcat stops fetching for a second whenever 100,000 records wait.

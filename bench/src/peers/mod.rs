@@ -28,6 +28,8 @@ pub struct Peer {
     pub convert: &'static str,
     /// Leaves an empty log.
     pub reset: &'static str,
+    /// Sets that log up for a bulk load.
+    pub tune: &'static str,
     /// Ends once every record is acknowledged.
     pub load: &'static str,
     /// Prints how many records the log holds.

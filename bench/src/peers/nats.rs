@@ -25,6 +25,7 @@ pub const PEER: Peer = Peer {
     }),
     convert: "",
     reset: r#""$CLIENT" --client nats-reset"#,
+    tune: "",
     load: r#""$CLIENT" --client nats-load"#,
     count: r#""$CLIENT" --client nats-count"#,
     drain: r#""$CLIENT" --client nats-drain"#,

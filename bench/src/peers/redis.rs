@@ -34,6 +34,7 @@ pub const EVERYSEC: Peer = Peer {
         while redis-cli -p $PORT info | grep -Eq '^aof_rewrite_(in_progress|scheduled):1'; do
             sleep 0.02
         done",
+    tune: "",
     load: "redis-cli -p $PORT --pipe <commands >/dev/null",
     count: "redis-cli -p $PORT xlen t",
     drain: r#""$CLIENT" --client redis-drain"#,

@@ -18,10 +18,11 @@ pub const PEER: Peer = Peer {
     server: None,
     convert: "",
     reset: RESET,
-    // One transaction, in large pages. The records are safe once it commits, so the checkpoint that
+    tune: "sqlite3 -bail peer/db \
+        'PRAGMA journal_mode=DELETE; PRAGMA page_size=65536; VACUUM; PRAGMA journal_mode=WAL'",
+    // One transaction. The records are safe once it commits, so the checkpoint that
     // copies them into the database is left to the count, off the clock.
     load: r#"sqlite3 -bail peer/db \
-        'PRAGMA journal_mode=DELETE; PRAGMA page_size=65536; VACUUM; PRAGMA journal_mode=WAL' \
         'PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=0' '.dbconfig no_ckpt_on_close on' \
         '.mode ascii' '.separator "\037" "\n"' '.import in t' >/dev/null"#,
     count: "sqlite3 peer/db 'SELECT count(*) FROM t'",

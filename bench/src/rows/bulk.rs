@@ -1,10 +1,12 @@
 //! The whole input into a topic, and out again.
 
-use super::{COPY, SYNCED_COPY, counted, fill, group_into_pipe, to_file};
+use super::{COPY, IS_COMMITTED, SYNCED_COPY, counted, fill, group_into_pipe, to_file};
 use crate::row::Row;
 use crate::run::Run;
 
 pub fn rows() -> Vec<Row> {
+    let group_to_file =
+        to_file("kq-consume t -g g$ROUND >out").check(format!("cmp out in; {IS_COMMITTED}"));
     vec![
         load("load-1", fill(1), "").goal(0.9),
         load("load-3", fill(3), "").goal(0.9),
@@ -16,9 +18,7 @@ pub fn rows() -> Vec<Row> {
             .beside(to_file(COPY))
             .goal(1.2),
         // A group syncs the file before it commits.
-        Row::new("drain-16-file-group", to_file("kq-consume t -g g$ROUND >out"))
-            .setup(fill(16))
-            .beside(to_file(SYNCED_COPY)),
+        Row::new("drain-16-file-group", group_to_file).setup(fill(16)).beside(to_file(SYNCED_COPY)),
     ]
 }
 
@@ -31,6 +31,6 @@ fn load(name: &str, command: String, flags: &str) -> Row {
 
 fn drain_to_pipe(partitions: u32) -> Row {
     Row::new(format!("drain-{partitions}-pipe"), group_into_pipe(""))
-        .setup(fill(partitions) + "; wc -l <in >count")
+        .setup(fill(partitions) + "; wc -l <in >count; kq-consume t -g check | cmp - in")
         .beside(counted("cat in"))
 }

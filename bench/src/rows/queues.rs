@@ -27,7 +27,10 @@ fn row(peer: &Peer) -> Row {
         drain("kq-consume t -g g$ROUND").check(format!("cmp printed sum; {IS_COMMITTED}")),
     ];
     let loaded = format!("test ! -s printed; test $({}) = $RECORDS", peer.count);
-    let load = Run::shell(peer.load).before(peer.reset).check(loaded).fills(peer.data);
+    let load = Run::shell(peer.load)
+        .before(format!("{}\n{}", peer.reset, peer.tune))
+        .check(loaded)
+        .fills(peer.data);
     let row = Row::new(row_name(peer), kq)
         .needs(peer.needs)
         .server(peer.server)

@@ -46,8 +46,8 @@ fn evict(path: &str) -> String {
 }
 
 fn envelopes() -> Row {
-    let setup = "wc -l <in >count; head -n 100 in >first
-        kq-consume t -J -n 100 | jq -r .payload | cmp - first";
+    let setup = "wc -l <in >count; head -n 50000 in >first
+        kq-consume t -J -n 50000 | jq -r .payload | cmp - first";
     Row::new("json-drain", group_into_pipe(" -J"))
         .setup(format!("{}; {setup}", fill(16)))
         .beside(counted("cat in"))
