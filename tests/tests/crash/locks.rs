@@ -12,7 +12,7 @@ const APPEND: &str = "append.lock";
 const MAINTENANCE: &str = "maintenance.lock";
 const TURNSTILE: &str = "turnstile.lock";
 const GROUP: &str = "lock";
-const BACKUP: &str = "../../backup.lock";
+const BACKUP: &str = "backup.lock";
 
 /// Of each list, one lock must be held. Paths are within a topic's or a group's folder.
 fn guards(kind: &str, inside: &[&str], change: &Change) -> &'static [&'static [&'static str]] {
@@ -37,45 +37,44 @@ fn guards(kind: &str, inside: &[&str], change: &Change) -> &'static [&'static [&
 pub fn check(stage: &Stage) -> usize {
     let (mut held, mut guarded) = (BTreeSet::<&PathBuf>::new(), 0);
     for event in &stage.events {
-        let path = match event {
+        match event {
             Event::Locked(lock) => {
                 let has_passed = held.contains(&lock.with_file_name(TURNSTILE));
                 assert!(has_passed || !lock.ends_with(APPEND), "{event} jumps the queue");
                 held.insert(lock);
-                continue;
             }
-            Event::Unlocked(lock) => {
-                held.remove(lock);
-                continue;
+            Event::Unlocked(lock) => _ = held.remove(lock),
+            Event::Changed(path, change) => {
+                for any in needs(path, change) {
+                    let is_held = any.iter().any(|lock| held.contains(lock));
+                    assert!(is_held, "`{}` lacks {any:?} for {event}", stage.step.job.line);
+                    guarded += 1;
+                }
             }
-            Event::Printed(_) => continue,
-            // A file that replaces another is judged as that one.
-            Event::Changed(_, Change::RenameTo(to)) if is_file_of_topic(to) => to,
-            Event::Changed(path, _) => path,
-        };
-        let (Event::Changed(_, change), Some(parts)) = (event, path.to_str()) else { continue };
-        let parts: Vec<_> = parts.split('/').collect();
-        let Some(at) = parts.iter().rposition(|&it| it == "topics" || it == "groups") else {
-            continue;
-        };
-        if parts.get(at + 1).is_none()
-            || parts[at + 1..parts.len() - 1].iter().any(is_draft)
-            || is_draft(&parts[at + 1])
-        {
-            continue;
-        }
-        let folder = PathBuf::from_iter(&parts[..at + 2]);
-        let lock = |name: &str| match name {
-            BACKUP => PathBuf::from_iter(&parts[..at]).join("backup.lock"),
-            _ => folder.join(name),
-        };
-        for any in guards(parts[at], &parts[at + 2..], change) {
-            let is_held = any.iter().any(|name| held.contains(&lock(name)));
-            assert!(is_held, "`{}` lacks {any:?} for {event}", stage.step.job.line);
-            guarded += 1;
+            Event::Printed(_) => {}
         }
     }
     guarded
+}
+
+/// The guards of a change, as paths from the disk's root.
+fn needs(path: &Path, change: &Change) -> Vec<Vec<PathBuf>> {
+    let path = match change {
+        // A file that replaces another is judged as that one.
+        Change::RenameTo(to) if is_file_of_topic(to) => to,
+        _ => path,
+    };
+    let parts: Vec<_> = path.to_str().unwrap().split('/').collect();
+    let at = parts.iter().rposition(|&it| it == "topics" || it == "groups").unwrap_or(parts.len());
+    let (store, [kind, owner, inside @ ..]) = parts.split_at(at) else { return Vec::new() };
+    if is_draft(owner) || inside.iter().rev().skip(1).any(is_draft) {
+        return Vec::new();
+    }
+    let lock = |&name: &&str| match name {
+        BACKUP => PathBuf::from_iter(store).join(name),
+        _ => PathBuf::from_iter(&parts[..at + 2]).join(name),
+    };
+    guards(kind, inside, change).iter().map(|any| any.iter().map(lock).collect()).collect()
 }
 
 fn is_file_of_topic(path: &Path) -> bool {

@@ -45,7 +45,7 @@ pub struct Stage {
     pub printed: String,
     /// The store when a step last succeeded, after any that were killed since, and after this one.
     pub views: Vec<View>,
-    /// The steps that follow with no kill or rot between, and the store after them.
+    /// The steps that follow with no accident between, and the store after them.
     pub sequel: Vec<Step>,
     pub last: View,
 }
@@ -74,7 +74,7 @@ pub fn play(lab: &Lab, steps: Vec<Step>) -> Vec<Stage> {
         views.push(last.clone());
 
         match step.role {
-            Role::Killed(..) | Role::Rot(_) => unbroken = stages.len(),
+            Role::Killed(..) | Role::Rot(_) | Role::Loss => unbroken = stages.len(),
             Role::Given | Role::Tried => stages[unbroken..].iter_mut().for_each(|stage| {
                 stage.sequel.push(step.clone());
                 stage.last = last.clone();
@@ -95,6 +95,11 @@ fn perform(lab: &Lab, now: &Moment, step: &Step) -> (Vec<Event>, String) {
         let changes = [Change::Write(Some(position), b"rot".into()), Change::Sync];
         let path = || step.job.line.clone().into();
         return (changes.map(|change| Event::Changed(path(), change)).into(), String::new());
+    }
+    if step.role == Role::Loss {
+        let path = now.disk.cached().0.into_keys().find(|it| it.ends_with(&step.job.line)).unwrap();
+        let sync = Event::Changed(path.parent().unwrap().into(), Change::Sync);
+        return (vec![Event::Changed(path, Change::Remove), sync], String::new());
     }
     let (output, mut events) = now.record(lab, &step.job, None);
     if let Role::Killed(count, suffix) = step.role {

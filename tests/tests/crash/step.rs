@@ -13,6 +13,8 @@ pub enum Role {
     Killed(usize, &'static str),
     /// No command: bytes of the file that the job names rot, from this position on.
     Rot(usize),
+    /// No command: someone removes the file whose path ends as the job does.
+    Loss,
 }
 
 /// What a user does after a crash, to get the step done.
@@ -62,6 +64,10 @@ pub fn killed(line: &str, changes: usize, to: &'static str) -> Step {
 
 pub fn rot(file: &str, position: usize) -> Step {
     Step { role: Role::Rot(position), ..tried(&format!("{STORE}/{file}")) }
+}
+
+pub fn lost(file: &str) -> Step {
+    Step { role: Role::Loss, ..tried(file) }
 }
 
 impl Step {

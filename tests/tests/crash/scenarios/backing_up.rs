@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use super::{fill, keyed, lines, topic};
+use super::{append, fill, keyed, lines, topic};
 use crate::promises::Case;
-use crate::step::{Step, given, tried};
+use crate::step::{Step, given, killed, lost, tried};
 use crate::view::View;
 
 const COPY: &str = "backups/copy";
@@ -54,4 +54,21 @@ pub fn backups_of_deletions() -> Vec<Step> {
         given("kq-admin group delete h --execute"),
         backup().rule(keeps_the_topic),
     ]
+}
+
+/// It has a segment that its head never reached, and then gets other records at those offsets.
+pub fn using_half_a_backup() -> Vec<Step> {
+    let seeks_aright = |case: &Case<'_>| {
+        let found = case.lab.run(&format!("kq-consume t -o 4 -n 1 --store {COPY}").into());
+        assert_eq!(Some(found.ok().trim_end()), case.seen.records("t")[4].value.as_deref());
+    };
+    let produce = format!("kq-produce t --store {COPY}");
+    [
+        vec![topic("t"), given("kq-produce t -m first"), backup()],
+        fill("kq-produce t", lines(0..6, 1500), 3),
+        vec![killed(&backup().job.line, 1, "4.log"), lost("backup.unfinished")],
+        fill(&produce, lines(10..16, 1000), 6),
+        vec![append(&produce, lines(16..17, 10)).judged_by(COPY).rule(seeks_aright)],
+    ]
+    .concat()
 }

@@ -1,6 +1,7 @@
 //! Joining a group, each way to commit, and moving commits from outside.
 
 use super::{keyed, lines, topic};
+use crate::promises::Case;
 use crate::step::{Step, given, killed, tried};
 
 pub fn printing() -> Vec<Step> {
@@ -10,17 +11,22 @@ pub fn printing() -> Vec<Step> {
         tried("kq-consume t -g g >>out"),
         tried("kq-consume t -g late -o end").atomic(),
         given("kq-produce t").fed(lines(6..12, 100)),
+        // It leaves a head for the member to settle.
+        killed("kq-produce t -m unconfirmed", 1, "head"),
         tried("kq-consume t -g g >>out"),
     ]
 }
 
 pub fn handlers() -> Vec<Step> {
     let picky = r#"sh -c 'read -r value; [ $KQ_OFFSET != 6 ] || exit 65; echo "$value"'"#;
+    // Or a group that starts at the end would start at a later one next time.
+    let has_saved_its_start =
+        |case: &Case<'_>| assert!(case.printed.is_empty() || !case.seen.commits.is_empty());
     vec![
         topic("t --partitions 2"),
         given("kq-admin topic create dead"),
         given("kq-produce t").fed(lines(0..4, 10)),
-        tried("kq-consume t -g g -- cat").in_flight(1),
+        tried("kq-consume t -g g -- cat").in_flight(1).rule(has_saved_its_start),
         given("kq-produce t -K : -p 0").fed(keyed(4..8, 10, 3)),
         tried("kq-consume t -g g -j 3 -- cat").in_flight(3),
         given("kq-produce t -p 0").fed(lines(8..10, 10)),

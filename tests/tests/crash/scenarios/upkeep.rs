@@ -5,7 +5,7 @@ use std::fs;
 use super::{append, fill, keyed, lines, topic};
 use crate::lab::STORE;
 use crate::promises::Case;
-use crate::step::{Step, given, killed, rot, tried};
+use crate::step::{Step, given, killed, lost, rot, tried};
 use crate::view::{self, Health};
 
 pub fn settings() -> Vec<Step> {
@@ -107,12 +107,28 @@ pub fn repair() -> Vec<Step> {
     .concat()
 }
 
+pub fn lost_locks() -> Vec<Step> {
+    let repair = || tried("kq-admin repair t --execute").atomic();
+    vec![
+        given("kq-produce t --partitions 1 -m 1"),
+        given("kq-consume t -g g"),
+        lost("names.lock"),
+        repair(),
+        lost("partitions.lock"),
+        repair(),
+        given("kq-produce t -m 2"),
+    ]
+}
+
 pub fn deletion() -> Vec<Step> {
     vec![
         topic("t --partitions 2"),
         given("kq-produce t").fed(lines(0..4, 10)),
         given("kq-consume t -g g --to u -- cat"),
         given("kq-consume t u -g h"),
+        given("kq-produce t -m last"),
+        // Its last commit is only in the output's head.
+        killed("kq-consume t -g g --to u -- cat", 2, "head"),
         tried("kq-admin topic delete u --execute").once(),
         tried("kq-admin group delete h --execute").once(),
         tried("kq-admin topic delete t --execute").once(),
