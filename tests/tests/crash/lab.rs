@@ -101,7 +101,8 @@ impl Lab {
     fn traced(&self, job: &Job, mut flags: Vec<String>) -> (Output, String) {
         flags.extend(trace::FLAGS.map(String::from));
         flags.splice(..0, ["strace".into(), format!("-o{}", self.path("trace").display())]);
-        (self.start(job, &flags), fs::read_to_string(self.path("trace")).unwrap())
+        let output = self.start(job, &flags);
+        (output, trace::joined(&fs::read_to_string(self.path("trace")).unwrap()))
     }
 
     /// The harness's own way takes a fork and three threads, which is too slow for a million runs.

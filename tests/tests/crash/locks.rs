@@ -28,6 +28,7 @@ fn guards(kind: &str, inside: &[&str], change: &Change) -> &'static [&'static [&
         ("topics", [_, name], _) if is_segment(name) => &[&[APPEND]],
         ("groups", [], Change::RenameTo(_)) => &[&[GROUP, BACKUP]],
         ("groups", [_, "offsets"], Change::Write(..)) => &[&[GROUP]],
+        ("groups", [_, "partitions.lock"], Change::Create) => &[&[GROUP]],
         ("groups", ["members", _], Change::Create | Change::Remove) => &[&[GROUP]],
         _ => &[],
     }

@@ -133,11 +133,15 @@ impl<'a> Case<'a> {
     /// The command that gets the step done, unless there is nothing left to do.
     pub fn remedy(&self) -> Option<Job> {
         let job = self.stage.step.job.clone();
-        let has_lost_jots =
-            self.stage.views.len() > 2 && self.seen.commits != self.stage.before().commits;
+        let (before, follows_a_kill) = (self.stage.before(), self.stage.views.len() > 2);
+        let has_less_to_do = match job.line.split(' ').next() {
+            Some("kq-admin") => self.seen.commits != before.commits,
+            Some("kq-consume") => !before.new_since(&self.seen).is_empty(),
+            _ => false,
+        };
         match self.stage.step.remedy {
-            // What a killed member had only jotted is gone, so upkeep would rightly do less.
-            _ if has_lost_jots && job.line.starts_with("kq-admin") => None,
+            // What a killed run had not synced is gone, so the step would rightly end elsewhere.
+            _ if follows_a_kill && has_less_to_do => None,
             Remedy::RunAgain => Some(job),
             Remedy::RunAgainIfUndone => (!self.seen.matches(self.stage.after())).then_some(job),
             Remedy::SendTheRest => {

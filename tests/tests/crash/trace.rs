@@ -27,6 +27,15 @@ struct Call<'a> {
     result: &'a str,
 }
 
+/// strace may break a call's line in two when another thread stirs. Only a call starts with a digit.
+pub fn joined(trace: &str) -> String {
+    let mut pieces = trace.split(" <unfinished ...>\n");
+    let first = pieces.next().unwrap().to_owned();
+    pieces.fold(first, |whole, next| {
+        whole + if next.starts_with(|it: char| it.is_ascii_digit()) { "\n" } else { "" } + next
+    })
+}
+
 fn calls(trace: &str) -> impl Iterator<Item = Call<'_>> {
     trace.lines().filter_map(|line| {
         let (thread, rest) = line.split_once(' ')?;

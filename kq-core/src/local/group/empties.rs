@@ -26,9 +26,12 @@ pub fn missing_empties(topic: &Topic, restores: bool) -> Result<Vec<PathBuf>> {
                     // A live member has its seats in the file that is gone.
                     _ => group.lock_while_empty().and_then(|_lock| dir.create_synced(name, b""))?,
                 }
-                dir.sync()?;
             }
             missing.push(dir.path().join(name));
+        }
+        if restores {
+            // Also for what a repair that died has put back.
+            reading.sync_upwards()?;
         }
     }
     Ok(missing)

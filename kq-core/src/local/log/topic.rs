@@ -103,7 +103,8 @@ impl Topic {
         self.dir.overwrite(HEAD, &crate::local::format::register::initial(&head.encode()))
     }
 
-    /// The lock files that somebody has removed. They are made anew if `restores`.
+    /// The lock files that somebody has removed. They are made anew if `restores`, and the upkeep
+    /// that follows syncs their names.
     #[cfg(feature = "cli")]
     pub fn missing_locks(&self, restores: bool) -> Result<Vec<std::path::PathBuf>> {
         let mut missing = Vec::new();
@@ -112,7 +113,6 @@ impl Topic {
                 self.check_present()?;
                 if restores {
                     self.dir.create_lock(name)?;
-                    self.dir.sync()?;
                 }
                 missing.push(self.dir.path().join(name));
             }
