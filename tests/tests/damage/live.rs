@@ -48,7 +48,7 @@ fn records_that_were_cut_after_their_poll_are_not_committed() {
     let mut consumer = Store::open(kq.store()).unwrap().consumer(options).unwrap();
     while !matches!(consumer.poll(Duration::ZERO).unwrap(), Event::Records(_)) {}
     kq.sh("truncate -s -2 store/topics/t/0/*.log").ok();
-    assert_eq!(consumer.commit_all().unwrap_err().kind(), ErrorKind::Damaged);
+    assert_eq!(consumer.commit().unwrap_err().kind(), ErrorKind::Damaged);
     drop(consumer);
     assert_eq!(kq.lag("g"), 3);
 }
