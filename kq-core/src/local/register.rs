@@ -62,6 +62,12 @@ impl Register {
         })
     }
 
+    /// Whether nothing has been written since the part of this number. However large the value is,
+    /// this reads one row.
+    pub fn is_still_at(&self, number: u64) -> Result<bool> {
+        Ok(layout::highest_claim(&self.file.read_at(0, ROW)?) == Some(number))
+    }
+
     fn read_rows(&self) -> Result<Vec<u8>> {
         let first = self.file.read_at(0, ROW)?;
         match layout::rows_in_use(&first) {

@@ -40,7 +40,7 @@ impl Part {
         if number > MAX_COUNT {
             return None;
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity((PREFIX + length).min(file.len()));
         for row in 0..rows(length) {
             let used = (PREFIX + length - bytes.len()).min(PAGE);
             bytes.extend_from_slice(file.get(position(column, row)..)?.get(..used)?);
@@ -64,6 +64,11 @@ pub fn rows_in_use(first_row: &[u8]) -> usize {
     let length = |page: &[u8]| Reader(page.get(4..)?).u32().map(|length| length as usize);
     let lengths = first_row.chunks(PAGE).filter_map(length).filter(|&length| length <= MAX_VALUE);
     rows(lengths.max().unwrap_or(0))
+}
+
+/// The highest number that a part claims, valid or not.
+pub fn highest_claim(first_row: &[u8]) -> Option<u64> {
+    first_row.chunks(PAGE).filter_map(|page| Reader(page.get(8..)?).u64()).max()
 }
 
 /// A new register's whole file.

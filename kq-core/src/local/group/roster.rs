@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::folder::{Group, MEMBERS};
 use crate::local::format::card::Card;
@@ -15,6 +15,9 @@ pub type Ticket = u64;
 /// How many known members a glance checks for life. Whoever finds one dead tells the others by
 /// removing its file, so a large group need not check everyone against everyone.
 const GLANCE: usize = 32;
+/// Every member lists every other, so the pause between glances goes by the square of their number.
+/// Then a group of any size spends less than half a core on them.
+const PAUSE_PER_PAIR: Duration = Duration::from_micros(2);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Check {
@@ -27,11 +30,13 @@ pub struct Roster {
     pub members: BTreeMap<Ticket, Card>,
     /// Where the next glance starts.
     next_to_check: Ticket,
+    next_glance: Instant,
 }
 
 impl Roster {
     pub fn open(group: &Group) -> Result<Self> {
-        Ok(Self { dir: group.dir.dir(MEMBERS)?, members: BTreeMap::new(), next_to_check: 0 })
+        let dir = group.dir.dir(MEMBERS)?;
+        Ok(Self { dir, members: BTreeMap::new(), next_to_check: 0, next_glance: Instant::now() })
     }
 
     pub fn path(&self) -> &Path {
@@ -71,9 +76,15 @@ impl Roster {
         Ok(dead)
     }
 
-    /// Like [`Self::read`], and clears away the dead.
+    /// Like [`Self::read`], and clears away the dead. A large group skips some glances.
     pub fn refresh(&mut self, check: Check) -> Result<()> {
-        self.read(check)?.into_iter().try_for_each(|ticket| self.strike(ticket))
+        let size = self.members.len();
+        if check == Check::Some && size > GLANCE && Instant::now() < self.next_glance {
+            return Ok(());
+        }
+        let dead = self.read(check)?;
+        self.next_glance = Instant::now() + PAUSE_PER_PAIR * self.members.len().pow(2) as u32;
+        dead.into_iter().try_for_each(|ticket| self.strike(ticket))
     }
 
     /// Adds a member, which lives until the file is closed. The file is locked before it is named,

@@ -42,6 +42,9 @@ impl HeadView {
 
     /// Moves on to a newer head, if there is one. It never waits for a producer.
     pub fn refresh(&mut self, topic: &Topic) -> Result<()> {
+        if topic.head.is_still_at(self.number)? {
+            return Ok(());
+        }
         let parts = topic.head.read()?;
         if let Some(copy) = parts.newer(Pair::Copies) {
             self.adopt(topic, copy)?;

@@ -49,7 +49,12 @@ impl Pace {
     }
 
     pub fn look_soon(&mut self) {
-        (self.next_look, self.next_sleep) = (Instant::now(), SHORTEST);
+        (self.next_look, self.next_sleep) = (Instant::now(), self.first_sleep());
+    }
+
+    /// A stir has every member look at every other, so its cost goes by the square of their number.
+    fn first_sleep(&self) -> Duration {
+        SHORTEST * self.slowdown().pow(2)
     }
 
     fn slowdown(&self) -> u32 {
@@ -83,8 +88,11 @@ impl Pace {
         let limit = if is_watching { WHILE_WATCHING } else { WHILE_POLLING * self.slowdown() };
         let time = self.next_sleep.min(limit);
         let woken = self.watch.sleep(time.min(longest), interrupt);
-        if woken.by_folder {
+        if woken.by_folder && self.slowdown() == 1 {
             self.look_soon();
+        } else if woken.by_folder {
+            // In a large group, one look serves for all who come or go at about the same time.
+            self.next_sleep = self.first_sleep();
         } else if woken.by_time && time <= longest {
             (self.next_look, self.next_sleep) = (Instant::now(), time * 2);
         }

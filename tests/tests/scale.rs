@@ -1,0 +1,119 @@
+//! The stated limits, reached all at once by processes that may each open only 1,024 files.
+#![cfg(not(feature = "kafka"))]
+
+use std::fs;
+use std::sync::Mutex;
+
+use kq_tests::{Child, Cmd, Kq, Signal, assert_same, seq, sorted, wait_for};
+
+/// Each test has the machine to itself.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// `ulimit` sets the hard limit too, so kq cannot raise it.
+fn limited(kq: &Kq, script: impl AsRef<str>) -> Cmd {
+    kq.sh(format!("ulimit -n 1024; {}", script.as_ref()))
+}
+
+/// Starts `count` of a command, each with its number in `$i`. The shell outlasts SIGTERM, and fails
+/// if any of them does.
+fn many(kq: &Kq, count: usize, command: &str) -> Child {
+    let script = format!(
+        "i=0; while [ $i -lt {count} ]; do {command} & pids=\"$pids $!\"; i=$((i + 1)); done
+         trap '' TERM; for pid in $pids; do wait $pid; done"
+    );
+    limited(kq, script).spawn()
+}
+
+fn all_in(kq: &Kq, folder: &str) -> String {
+    let files = fs::read_dir(kq.path(folder)).unwrap();
+    files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect()
+}
+
+/// 200 producers store 50 records each, and 1,024 members print each once.
+fn all_at_once(processes: usize, flags: &str) {
+    let (_turn, kq) = (TURN.lock(), Kq::new());
+    limited(&kq, "mkdir got acks; kq-admin topic create t --partitions 1024").ok();
+    let members = many(&kq, processes, &format!("kq-consume t -g g -F {flags} >got/$i"));
+    let share_each: Vec<_> = (0..1024).map(|partition| format!("t:{partition}")).collect();
+    wait_for(true, || kq.members("g") == share_each || !members.stderr().is_empty());
+    assert_eq!(members.stderr(), "");
+    limited(&kq, "kq-consume t -g g").fails(1, "1,024 members already");
+
+    // Each stores one record, and the rest only when all 200 have, so all are alive together.
+    let input = "{ echo $((i * 50)); cat; seq $((i * 50 + 1)) $((i * 50 + 49)); }";
+    kq.sh("mkfifo gate").ok();
+    let gate = fs::File::options().read(true).write(true).open(kq.path("gate")).unwrap();
+    let producers =
+        many(&kq, 200, &format!("{input} <gate | kq-produce t --print-offsets >acks/$i"));
+    wait_for(200, || kq.ends("t").iter().sum::<u64>());
+    drop(gate);
+    producers.wait().ok();
+    assert_eq!(all_in(&kq, "acks").lines().count(), 10_000);
+
+    wait_for(0, || kq.lag("g"));
+    assert_eq!(limited(&kq, "kq-admin lag g --json").rows().len(), 1024);
+    members.signal_group(Signal::TERM);
+    members.wait().ok();
+    assert_same(sorted(all_in(&kq, "got")), sorted(seq(0..10_000)));
+    assert_eq!(kq.members("g"), [""; 0]);
+}
+
+#[test]
+fn the_most_members_as_processes_share_the_most_partitions_with_200_producers() {
+    all_at_once(1024, "");
+}
+
+#[test]
+fn the_most_members_as_threads_share_the_most_partitions_with_200_producers() {
+    all_at_once(16, "--threads 64");
+}
+
+#[test]
+fn more_threads_than_the_limit_allows_are_refused_with_the_remedy() {
+    let (_turn, kq) = (TURN.lock(), Kq::new());
+    kq.sh("seq 1024 | kq-produce t --partitions 1024").ok();
+    limited(&kq, "kq-consume t -g g --threads 1024").fails(1, "ulimit -n");
+    assert_eq!((kq.lag("g"), kq.members("g").len()), (1024, 0));
+}
+
+#[test]
+fn every_command_works_on_the_most_partitions() {
+    let (_turn, kq) = (TURN.lock(), Kq::new());
+    let run = |script: &str| limited(&kq, script);
+    run("kq-admin topic create t --partitions 1024 --delete-consumed
+         kq-admin topic create state --partitions 1024 --compact
+         kq-admin topic create out --partitions 1024
+         seq 2048 | kq-produce t; seq 2049 4096 | kq-produce t --atomic
+         seq 2000 | sed 's/$/:old/' | kq-produce state -K : --id old
+         seq 2000 | sed 's/$/:new/' | kq-produce state -K :")
+    .ok();
+    run("kq-consume t").prints(seq(1..=4096));
+    run("kq-consume t -g print -n 2048").prints(seq(1..=2048));
+    run("kq-consume t -g copy --batch all --to out -- cat; kq-consume out").prints(seq(1..=4096));
+    assert_eq!(run("kq-admin lag --json").rows().len(), 2048);
+    assert_eq!((kq.lag("print"), kq.lag("copy")), (2048, 0));
+
+    run("kq-admin topic trim t --consumed --execute >/dev/null; kq-admin prune; kq-admin verify")
+        .ok();
+    run("kq-admin backup copy; kq-admin verify --store copy").ok();
+    for store in ["store", "copy"] {
+        run(&format!("kq-consume state --store {store}")).prints("new\n".repeat(2000));
+        run(&format!("kq-consume t -g print --store {store}")).prints(seq(2049..=4096));
+    }
+}
+
+#[test]
+fn a_backup_takes_496_topics_and_refuses_more_at_once() {
+    let (_turn, kq) = (TURN.lock(), Kq::new());
+    let run = |script: &str| limited(&kq, script);
+    run("for n in $(seq 496); do kq-produce t$n --partitions 1 -m $n; done; kq-admin backup copy
+         kq-produce t1 -m more; kq-consume t2 -g g; kq-admin backup copy
+         kq-admin prune; kq-admin verify --store copy")
+    .ok();
+    run("kq-consume t1 t496 --store copy; kq-consume t2 -g g --store copy")
+        .prints("1\nmore\n496\n");
+    assert_eq!(run("kq-admin topic list --store copy --json").rows().len(), 496);
+
+    run("kq-admin topic create one-more; kq-admin backup other").fails(1, "ulimit -n 1026");
+    assert!(!kq.path("other").exists());
+}
