@@ -12,6 +12,11 @@ pub fn sorted(text: impl AsRef<str>) -> String {
     lines.concat()
 }
 
+/// The lines that have their end. A kill may have cut the last one short.
+pub fn whole_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'))
+}
+
 /// `assert_eq!` for text or bytes of any size.
 #[track_caller]
 pub fn assert_same(actual: impl AsRef<[u8]>, expected: impl AsRef<[u8]>) {

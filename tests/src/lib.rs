@@ -28,7 +28,7 @@ mod wait;
 pub use binaries::bin_dir;
 pub use child::Child;
 pub use command::Cmd;
-pub use compare::{assert_same, seq, sorted};
+pub use compare::{assert_same, seq, sorted, whole_lines};
 pub use effort::{cases, seed};
 pub use output::Output;
 pub use rustix::process::Signal;

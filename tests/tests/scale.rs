@@ -29,13 +29,16 @@ fn all_in(kq: &Kq, folder: &str) -> String {
     files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect()
 }
 
+fn share_each() -> Vec<String> {
+    (0..1024).map(|partition| format!("t:{partition}")).collect()
+}
+
 /// 200 producers store 50 records each, and 1,024 members print each once.
 fn all_at_once(processes: usize, flags: &str) {
     let (_turn, kq) = (TURN.lock(), Kq::new());
     limited(&kq, "mkdir got acks; kq-admin topic create t --partitions 1024").ok();
     let members = many(&kq, processes, &format!("kq-consume t -g g -F {flags} >got/$i"));
-    let share_each: Vec<_> = (0..1024).map(|partition| format!("t:{partition}")).collect();
-    wait_for(true, || kq.members("g") == share_each || !members.stderr().is_empty());
+    wait_for(true, || kq.members("g") == share_each() || !members.stderr().is_empty());
     assert_eq!(members.stderr(), "");
     limited(&kq, "kq-consume t -g g").fails(1, "1,024 members already");
 
@@ -66,6 +69,21 @@ fn the_most_members_as_processes_share_the_most_partitions_with_200_producers() 
 #[test]
 fn the_most_members_as_threads_share_the_most_partitions_with_200_producers() {
     all_at_once(16, "--threads 64");
+}
+
+#[test]
+fn a_killed_members_partition_passes_on_in_the_largest_group() {
+    let (_turn, kq) = (TURN.lock(), Kq::new());
+    kq.sh("kq-admin topic create t --partitions 1024").ok();
+    let victim = kq.spawn("kq-consume t -g g -F");
+    wait_for(1, || kq.members("g").len());
+    let others = many(&kq, 33, "kq-consume t -g g -F --threads 31");
+    wait_for(share_each(), || kq.members("g"));
+    victim.stop(Signal::KILL);
+    kq.sh("kq-produce t -p 0 -m orphan").ok();
+    others.wait_for_lines(1);
+    others.signal_group(Signal::TERM);
+    assert_eq!(others.wait().ok(), "orphan\n");
 }
 
 #[test]

@@ -69,11 +69,12 @@ pub fn fail_everywhere(cutter: &mut Cutter<'_>, stage: &Stage) -> usize {
         _ => vec![],
     };
     let (lab, start) = (cutter.lab, stage.start.disk.cached());
-    let faults = faults(lab, stage, &mut cutter.random, harms);
-    for fault in &faults {
+    let mut failures = 0;
+    for fault in &faults(lab, stage, &mut cutter.random, harms) {
         let _context =
             Context(format!("with strace {fault} {}", stage.step.job.line), Some(&start));
         let (output, events) = stage.start.record(lab, &stage.step.job, Some(fault));
+        failures += usize::from(lab.has_failed_a_call());
         let (printed, is_done) = (output.text(), output.status.success());
         let ending = if is_done { Ending::Acknowledged } else { Ending::Process };
         let case = Case::check(lab, stage, &printed, ending);
@@ -87,7 +88,7 @@ pub fn fail_everywhere(cutter: &mut Cutter<'_>, stage: &Stage) -> usize {
             cutter.cut_after_failed_sync(stage, now, is_done);
         }
     }
-    faults.len()
+    failures
 }
 
 /// A run that fails says so in the usual way, and what it says of its records is true.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fmt, thread};
 
 use kq_tests::{Output, bin_dir};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use tempfile::TempDir;
 
 use crate::disk::{Change, Image};
@@ -93,6 +94,11 @@ impl Lab {
         (output, created.into_iter().chain(events).collect())
     }
 
+    /// Whether the last record has a call that strace made fail.
+    pub fn has_failed_a_call(&self) -> bool {
+        fs::read_to_string(self.path("trace")).unwrap().contains("(INJECTED)")
+    }
+
     /// Runs it, and counts its own system calls.
     pub fn count_calls(&self, job: &Job) -> BTreeMap<String, usize> {
         trace::counts(&self.traced(job, vec!["-bexecve".into()]).1)
@@ -122,6 +128,7 @@ impl Lab {
         let mut child = Command::new(&words[0])
             .args(&words[1..])
             .current_dir(self.root())
+            .process_group(0)
             .env_clear()
             .envs(env::var_os("PATH").map(|path| ("PATH", path)))
             .env("KQ_STORE", self.root().join(STORE))
@@ -133,7 +140,10 @@ impl Lab {
             .unwrap_or_else(|error| panic!("cannot start {}: {error}", words[0]));
         let end = pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).unwrap();
         let has_ended = poll(&mut [PollFd::new(&end, PollFlags::IN)], Some(&DEADLINE)) == Ok(1);
-        let status = child.kill().and_then(|()| child.wait()).unwrap();
+        if !has_ended {
+            kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap();
+        }
+        let status = child.wait().unwrap();
         assert!(has_ended, "`{}` hangs", job.line);
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| fs::read(self.path(name)).unwrap());
         let stderr = String::from_utf8_lossy(&stderr).into_owned();

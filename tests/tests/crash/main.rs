@@ -43,7 +43,7 @@ macro_rules! test_scenarios {
 
             #[test]
             fn survives_a_power_cut() {
-                run(steps(), "points", |cutter, stage| cutter.cut_everywhere(stage));
+                run(steps(), "power cuts", |cutter, stage| cutter.cut_everywhere(stage));
             }
 
             #[test]

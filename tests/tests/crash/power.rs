@@ -25,7 +25,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// What is unsynced only grows until the next sync, so just before each is where to try each loss
-    /// alone. Every point gets losses and tears at random.
+    /// alone. Losses and tears at random come at a quarter of the points, and with more effort at all.
     pub fn cut_everywhere(&mut self, stage: &Stage) -> usize {
         let (mut now, mut tried) = (stage.start.clone(), HashSet::new());
         for point in 0..=stage.events.len() {
@@ -49,7 +49,7 @@ impl<'a> Cutter<'a> {
             }
             next.inspect(|event| now.pass(event));
         }
-        stage.events.len() + 1
+        tried.len()
     }
 
     /// The first crash is a kill just before each sync, and a kill or a power cut at random points.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kq_tests::whole_lines;
+
 use crate::lab::{Job, Lab};
 use crate::stage::Stage;
 use crate::step::Remedy;
@@ -118,10 +120,10 @@ impl<'a> Case<'a> {
     fn check_receipts(&self) {
         if self.stage.step.job.line.contains("--print-offsets") {
             let stored = self.seen.new_since(self.stage.before());
-            let stored = stored.iter().map(|it| format!("{}\t{}\n", it.partition, it.offset));
+            let stored = stored.iter().map(|it| format!("{}\t{}", it.partition, it.offset));
             let stored: BTreeSet<_> = stored.collect();
-            let mut receipts = self.printed.split_inclusive('\n').filter(|it| it.ends_with('\n'));
-            assert_eq!(receipts.find(|&it| !stored.contains(it)), None, "it was acknowledged");
+            let lost = whole_lines(self.printed).find(|&it| !stored.contains(it));
+            assert_eq!(lost, None, "it was acknowledged");
         }
     }
 

@@ -52,14 +52,14 @@ fn a_batch_that_cannot_be_true_is_damage() {
         ("every flag", (12, 4), 255),
     ];
     for (what, field, number) in lies {
-        all.push(batch(plain, 0, what.into(), Expect::Mendable, |it| set(it, field, number)));
+        all.push(batch(plain, 0, what.into(), Expect::Loud, |it| set(it, field, number)));
     }
     for path in
         [files("logs/0/00000000000000000008.log"), files("prices/0/00000000000000000008.log")]
     {
         for size in [0, 1 << 30, MAX] {
             let what = format!("a plain size of {size}");
-            all.push(batch(&path[0], 0, what, Expect::Mendable, |it| {
+            all.push(batch(&path[0], 0, what, Expect::Loud, |it| {
                 it[64..][..varint(size).len()].copy_from_slice(&varint(size));
             }));
         }
@@ -100,11 +100,11 @@ fn a_head_that_cannot_be_true_is_damage() {
         ("the most bytes", (76, 8), MAX),
     ];
     for (what, field, number) in lies {
-        all.push(register(path, what.into(), Expect::Mendable, |it| set(it, field, number)));
+        all.push(register(path, what.into(), Expect::Loud, |it| set(it, field, number)));
     }
     let last = layout::register(MAX, &layout::value(&kept::read(path).unwrap()));
     let (path, what) = (path.clone(), "the last number".into());
-    all.push(Case { path, what, harm: Harm::Write(last), expect: Expect::Mendable });
+    all.push(Case { path, what, harm: Harm::Write(last), expect: Expect::Loud });
     try_all("absurd heads", all);
 }
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use kq_core::{ConsumerOptions, ErrorKind, Event, Store};
-use kq_tests::{Kq, seq};
+use kq_tests::{Kq, seq, wait_until};
 
 /// Cuts the segment to `size` of its own, while a consumer is in the middle of its only batch.
 fn cut_under_a_reader(input: &str, flags: &str, size: fn(u64) -> u64) {
@@ -46,7 +46,7 @@ fn records_that_were_cut_after_their_poll_are_not_committed() {
     kq.sh("seq 3 | kq-produce t --partitions 1").ok();
     let options = ConsumerOptions::new(["t".parse().unwrap()]).group("g".parse().unwrap());
     let mut consumer = Store::open(kq.store()).unwrap().consumer(options).unwrap();
-    while !matches!(consumer.poll(Duration::ZERO).unwrap(), Event::Records(_)) {}
+    wait_until("it has records", || matches!(consumer.poll(Duration::ZERO), Ok(Event::Records(_))));
     kq.sh("truncate -s -2 store/topics/t/0/*.log").ok();
     assert_eq!(consumer.commit().unwrap_err().kind(), ErrorKind::Damaged);
     drop(consumer);

@@ -22,7 +22,9 @@ pub enum Expect {
     Nothing,
     /// Each command gives what it did, or fails. Then `verify` names the cause, and `repair` mends it.
     Mendable,
-    /// The same, but the cure is not `repair`.
+    /// The same, and `verify` names it even if no command fails.
+    Loud,
+    /// As `Mendable`, but the cure is not `repair`.
     Named,
     /// The same, or a group repeats records.
     Repeats,
@@ -97,6 +99,12 @@ impl Case {
         let is_named = !verified.status.success() && self.is_named_in(&verified.stderr);
         let is_calm = self.expect != Expect::Nothing || verified.status.success();
         require(is_calm, "minds", "kq-admin verify", &verified)?;
+        require(
+            is_named || self.expect != Expect::Loud,
+            "is silent",
+            "kq-admin verify",
+            &verified,
+        )?;
 
         let mut is_comparable = self.expect != Expect::Anything;
         for probe in probes::of(kept::topic_of(&self.path)).iter() {
@@ -136,7 +144,7 @@ impl Case {
         }
         let (kq, topic) = (self.harmed(), kept::topic_of(&self.path));
         let repair = format!("kq-admin repair {topic} --execute");
-        if self.expect != Expect::Mendable {
+        if !matches!(self.expect, Expect::Mendable | Expect::Loud) {
             return survive(&kq, &repair).map(drop);
         }
         succeed(&kq, &format!("{repair}; kq-admin verify"))?;

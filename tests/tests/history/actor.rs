@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use kq_tests::{Child, Kq, Output, Signal};
+use kq_tests::{Child, Kq, Output, Signal, whole_lines};
 use rustix::process::{Pid, kill_process};
 
 use crate::history::{End, History, Run, Tick};
@@ -96,17 +96,21 @@ impl<'a> Actor<'a> {
             self.usual = start.elapsed();
         }
 
-        let said = |excuse: &&str| output.stderr.contains(excuse);
-        let is_excused = |line: &str| excuses.iter().chain(&ANYONES).any(|it| line.contains(it));
+        // Where others are stopped or killed, any command may name them. Only a stop makes it fail.
+        let (has_stops, has_kills) =
+            (self.blows.contains(&Blow::Stop), self.blows.contains(&Blow::Kill));
+        let may_fail = |text: &str| {
+            excuses.iter().any(|it| text.contains(it)) || (has_stops && text.contains("is stopped"))
+        };
+        let is_excused = |line| may_fail(line) || (has_kills && line.contains("was left behind"));
         let end = match (output.status.code(), output.status.signal()) {
             (Some(0), _) => Some(End::Done),
-            (Some(1), _) if excuses.iter().chain(&ANYONES[..1]).any(said) => Some(End::Refused),
+            (Some(1), _) if may_fail(&output.stderr) => Some(End::Refused),
             (Some(143), _) | (_, Some(libc::SIGTERM)) if is_termed => Some(End::Interrupted),
             (_, Some(libc::SIGKILL)) if !is_termed && blow != Blow::Spare => Some(End::Killed),
             _ => None,
         };
-        let is_expected =
-            |line: &str| is_excused(line) || (is_termed && line.contains("by a signal"));
+        let is_expected = |line| is_excused(line) || (is_termed && line.contains("by a signal"));
         if end.is_none() || !whole_lines(&output.stderr).all(is_expected) {
             let Output { status, stderr, .. } = &output;
             self.history().surprises.push(format!("run {began}, `{line}`: {status}: {stderr}"));
@@ -150,13 +154,6 @@ impl<'a> Actor<'a> {
         };
         whole_lines(text).filter_map(parse).collect()
     }
-}
-
-/// What any command may say. Only the first is a reason to fail.
-const ANYONES: [&str; 2] = ["is stopped", "was left behind by a dead member's handler"];
-
-pub fn whole_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'))
 }
 
 fn guardian_of(member: &Child) -> Option<Pid> {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::actor::{Actor, whole_lines};
+use kq_tests::whole_lines;
+
+use crate::actor::Actor;
 use crate::history::{End, JOBS, Keeps, Lag, Read, Tick, Write};
 use crate::record::{FORMAT, Id};
 
@@ -39,7 +41,8 @@ const FIRST_NAMED: u64 = 1_000_000;
 /// How many turns its producers spend on one named input, and its backups on one folder.
 const TURNS_EACH: u64 = 3;
 
-const GONE: [&str; 4] = ["no topic 'brief'", "'brief' was deleted", "no group 'passing'", "member"];
+const GONE: [&str; 4] =
+    ["no topic 'brief'", "'brief' was deleted", "no group 'passing'", "live member"];
 
 #[derive(Clone, Copy)]
 pub enum Part {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use kq_tests::{Cmd, Kq, Output, assert_same, sorted};
+use kq_tests::{Cmd, Kq, Output, assert_same, sorted, whole_lines};
 
 pub const READ: &str = "kq-consume t -g readers";
 pub const TRANSFORM: &str = "kq-consume t -g copiers --batch 700 --to out -- cat";
@@ -38,10 +38,8 @@ fn record(input: usize, number: usize) -> String {
     format!("{input} {number} {}", "x".repeat(number * 7 % 100))
 }
 
-/// The whole lines. A kill may cut the last one short.
 fn lines(output: &Output) -> Vec<String> {
-    let text = output.text();
-    text.split_inclusive('\n').filter_map(|it| Some(it.strip_suffix('\n')?.into())).collect()
+    whole_lines(&output.text()).map(String::from).collect()
 }
 
 impl Ledger {

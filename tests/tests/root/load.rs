@@ -1,5 +1,6 @@
 //! Producers, members and upkeep at work together on topic `t`, picked at random.
 
+use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -59,6 +60,7 @@ impl<'a> Load<'a> {
 
     fn enter(&mut self, (job, child): (Job, Child)) {
         let output = child.wait();
+        assert!(matches!(output.status.signal(), None | Some(libc::SIGKILL)), "{}", output.status);
         match job {
             Job::Produce(input) => self.ledger.produced(input, &output),
             Job::Read => self.ledger.read(&output),

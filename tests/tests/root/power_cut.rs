@@ -2,7 +2,7 @@
 //! in order, so a missing sync of a folder does not show here.
 
 use fastrand::Rng;
-use kq_tests::seq;
+use kq_tests::{seq, wait_for, wait_until};
 
 use crate::disk::Disk;
 use crate::ledger::Ledger;
@@ -42,4 +42,22 @@ fn after_a_power_cut_a_read_only_mount_shows_the_last_append() {
     disk.kq.sh("seq 3 | kq-produce t --partitions 2; seq 4 6 | kq-produce t").ok();
     let read = "mount -o remount,ro store; kq-admin verify; kq-consume t";
     disk.after_a_power_cut().kq.sh(read).prints(seq(1..=6));
+}
+
+#[test]
+fn an_idle_follower_saves_its_commits() {
+    for handler in ["", "-- cat"] {
+        let disk = Disk::ext4(16);
+        disk.kq.sh("seq 3 | kq-produce t --partitions 1").ok();
+        let follower = disk.kq.spawn(format!("kq-consume t -g g -F {handler}"));
+        follower.wait_for_lines(3);
+        wait_for(0, || disk.kq.lag("g"));
+        // The kernel writes a jot out too, in the end. Only a save gives a slot and a copy one value.
+        wait_until("it has saved", || {
+            let register = disk.kq.sh("cat store/groups/*/*/offsets").run().stdout;
+            let parts: Vec<_> = register.chunks(4096).map(|page| &page[..16]).collect();
+            parts[..2].iter().any(|slot| parts[2..].contains(slot))
+        });
+        wait_for(0, || disk.after_a_power_cut().kq.lag("g"));
+    }
 }

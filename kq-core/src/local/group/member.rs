@@ -71,13 +71,9 @@ impl Member {
         Ok(self.group_size() == 1)
     }
 
-    /// Whether that member was alive at the last look.
-    pub fn knows(&self, ticket: Ticket) -> bool {
-        self.roster.members.contains_key(&ticket)
-    }
-
-    pub fn process_of(&self, ticket: Ticket) -> Option<process::Process> {
-        process::Process::find(self.roster.members.get(&ticket)?.pid)
+    /// The process id of another member, if that is alive.
+    pub fn pid_of(&self, ticket: Ticket) -> Result<Option<u32>> {
+        Ok(self.roster.card_if_alive(ticket)?.map(|card| card.pid))
     }
 
     /// The partitions that this member should hold, given the partition counts of its topics. Under

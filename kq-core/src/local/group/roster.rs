@@ -59,14 +59,9 @@ impl Roster {
             if is_known && check == Check::Some && rank >= GLANCE {
                 continue;
             }
-            let file = self.dir.find_file(&ticket.to_string(), Open::Read)?;
-            match file.map(File::into_probe).transpose()?.flatten() {
+            match self.file_if_alive(ticket)? {
                 Some(_) if is_known => {}
-                Some(file) => {
-                    let card = Card::decode(&file.read_whole()?);
-                    let damaged = || Error::damaged(file.path(), "it describes no member");
-                    self.members.insert(ticket, card.ok_or_else(damaged)?);
-                }
+                Some(file) => _ = self.members.insert(ticket, card_in(&file)?),
                 None => {
                     self.members.remove(&ticket);
                     dead.push(ticket);
@@ -74,6 +69,15 @@ impl Roster {
             }
         }
         Ok(dead)
+    }
+
+    /// Asks afresh, whatever the last look has found.
+    pub fn card_if_alive(&self, ticket: Ticket) -> Result<Option<Card>> {
+        self.file_if_alive(ticket)?.as_ref().map(card_in).transpose()
+    }
+
+    fn file_if_alive(&self, ticket: Ticket) -> Result<Option<File>> {
+        self.dir.find_file(&ticket.to_string(), Open::Read)?.map_or(Ok(None), File::into_probe)
     }
 
     /// Like [`Self::read`], and clears away the dead. A large group skips some glances.
@@ -114,4 +118,9 @@ impl Roster {
     pub fn strike(&self, ticket: Ticket) -> Result<()> {
         self.dir.remove(&ticket.to_string())
     }
+}
+
+fn card_in(file: &File) -> Result<Card> {
+    Card::decode(&file.read_whole()?)
+        .ok_or_else(|| Error::damaged(file.path(), "it describes no member"))
 }

@@ -31,12 +31,15 @@ pub struct Pace {
     situation: Situation,
     next_look: Instant,
     next_sleep: Duration,
+    /// Until then no change ends a sleep.
+    rest_until: Instant,
 }
 
 impl Pace {
     pub fn new() -> Self {
         let (watch, situation) = Default::default();
-        Self { watch, watched: 0, situation, next_look: Instant::now(), next_sleep: SHORTEST }
+        let now = Instant::now();
+        Self { watch, watched: 0, situation, next_look: now, next_sleep: SHORTEST, rest_until: now }
     }
 
     pub fn is_time_to_look(&self, now: Instant) -> bool {
@@ -49,12 +52,13 @@ impl Pace {
     }
 
     pub fn look_soon(&mut self) {
-        (self.next_look, self.next_sleep) = (Instant::now(), self.first_sleep());
+        (self.next_look, self.next_sleep) = (Instant::now(), SHORTEST + self.rest());
     }
 
-    /// A stir has every member look at every other, so its cost goes by the square of their number.
-    fn first_sleep(&self) -> Duration {
-        SHORTEST * self.slowdown().pow(2)
+    /// Every change wakes every member. In a large group each then rests, so that one look serves
+    /// for many changes, and those who make them get their share of the processor.
+    fn rest(&self) -> Duration {
+        SHORTEST * (self.slowdown().pow(2) - 1)
     }
 
     fn slowdown(&self) -> u32 {
@@ -84,15 +88,20 @@ impl Pace {
 
     /// Sleeps, each time twice as long as the last. Says whether it was interrupted.
     pub fn sleep(&mut self, longest: Duration, interrupt: Option<BorrowedFd<'_>>) -> bool {
+        let rest = self.rest_until.saturating_duration_since(Instant::now()).min(longest);
+        if !rest.is_zero() && Watch::default().sleep(rest, interrupt).by_interrupt {
+            return true;
+        }
+        let longest = longest - rest;
         let is_watching = self.watch.is_reliable() && !self.situation.must_poll;
         let limit = if is_watching { WHILE_WATCHING } else { WHILE_POLLING * self.slowdown() };
         let time = self.next_sleep.min(limit);
         let woken = self.watch.sleep(time.min(longest), interrupt);
-        if woken.by_folder && self.slowdown() == 1 {
+        if !woken.by_time {
+            self.rest_until = Instant::now() + self.rest();
+        }
+        if woken.by_folder {
             self.look_soon();
-        } else if woken.by_folder {
-            // In a large group, one look serves for all who come or go at about the same time.
-            self.next_sleep = self.first_sleep();
         } else if woken.by_time && time <= longest {
             (self.next_look, self.next_sleep) = (Instant::now(), time * 2);
         }

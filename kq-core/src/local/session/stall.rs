@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::feed::Feed;
 use crate::local::group::Member;
+use crate::local::sys::process::Process;
 use crate::{Error, ErrorKind, Result, TopicPartition};
 
 /// A hand-over takes less as a rule, and finding the culprit takes a walk through `/proc`.
@@ -42,11 +43,12 @@ fn cause(member: &Member, feeds: &[Feed], assignment: &[TopicPartition]) -> Resu
     for (feed, share) in feeds.iter().filter_map(|feed| Some((feed, feed.share.as_ref()?))) {
         for partition in feed.lacking(assignment) {
             let Some(ticket) = share.holder(partition)? else { continue };
-            let culprit = if member.knows(ticket) {
-                let Some(process) = member.process_of(ticket).filter(|p| p.is_stopped) else {
-                    continue;
-                };
+            let culprit = if let Some(pid) = member.pid_of(ticket)? {
+                let Some(process) = Process::find(pid).filter(|p| p.is_stopped) else { continue };
                 format!("{process} is stopped; resume it (kill -CONT {}) or end it", process.pid)
+            } else if share.holder(partition)? != Some(ticket) {
+                // It has just left.
+                continue;
             } else {
                 let process = share.sitter(partition).map_or("a process".into(), |p| p.to_string());
                 format!("{process} was left behind by a dead member's handler; end it")

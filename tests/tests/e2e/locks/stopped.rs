@@ -63,8 +63,8 @@ fn the_holder_of_a_groups_lock_is_named() {
     kq.sh("seq 1000000 | kq-produce t --partitions 2; kq-consume t -g g -n 0").ok();
     let (member, lock) = (kq.spawn("kq-consume t -g g -- true"), find(&kq, GROUP));
     wait_until("it is stopped in a commit", || {
-        while !is_held(&lock) {
-            assert!(member.is_running());
+        if !(0..1000).any(|_| is_held(&lock)) {
+            return false;
         }
         stop(&member);
         let has_it = is_held(&lock);
@@ -97,6 +97,7 @@ fn the_holder_of_a_card_and_of_seats_is_named_and_keeps_them_until_it_dies() {
     let lock = find(&kq, GROUP);
     wait_until("it is stopped between commits", || {
         member.signal(Signal::CONT);
+        wait_until("it is between commits", || !is_held(&lock));
         stop(&member);
         !is_held(&lock)
     });
