@@ -4,7 +4,7 @@
 use std::fs;
 use std::sync::Mutex;
 
-use kq_tests::{Child, Cmd, Kq, Signal, assert_same, seq, sorted, wait_for};
+use kq_tests::{Child, Cmd, Kq, Signal, assert_same, seq, sorted, wait_for, wait_until};
 
 /// Each test has the machine to itself.
 static TURN: Mutex<()> = Mutex::new(());
@@ -33,13 +33,23 @@ fn share_each() -> Vec<String> {
     (0..1024).map(|partition| format!("t:{partition}")).collect()
 }
 
+/// Each tenth of the way has a deadline of its own, so a slow machine passes and a stuck run fails.
+fn wait_to_reach(goal: usize, count: impl Fn() -> usize) {
+    for step in (1..=10).map(|tenth| goal * tenth / 10) {
+        wait_until(&format!("there are {step} of {goal}"), || count() >= step);
+    }
+}
+
 /// 200 producers store 50 records each, and 1,024 members print each once.
 fn all_at_once(processes: usize, flags: &str) {
     let (_turn, kq) = (TURN.lock(), Kq::new());
     limited(&kq, "mkdir got acks; kq-admin topic create t --partitions 1024").ok();
     let members = many(&kq, processes, &format!("kq-consume t -g g -F {flags} >got/$i"));
-    wait_for(true, || kq.members("g") == share_each() || !members.stderr().is_empty());
-    assert_eq!(members.stderr(), "");
+    wait_to_reach(1024, || {
+        assert_eq!(members.stderr(), "");
+        kq.members("g").len()
+    });
+    wait_for(share_each(), || kq.members("g"));
     limited(&kq, "kq-consume t -g g").fails(1, "1,024 members already");
 
     // Each stores one record, and the rest only when all 200 have, so all are alive together.
@@ -48,8 +58,10 @@ fn all_at_once(processes: usize, flags: &str) {
     let gate = fs::File::options().read(true).write(true).open(kq.path("gate")).unwrap();
     let producers =
         many(&kq, 200, &format!("{input} <gate | kq-produce t --print-offsets >acks/$i"));
-    wait_for(200, || kq.ends("t").iter().sum::<u64>());
+    let stored = || kq.ends("t").iter().sum::<u64>() as usize;
+    wait_to_reach(200, stored);
     drop(gate);
+    wait_to_reach(10_000, stored);
     producers.wait().ok();
     assert_eq!(all_in(&kq, "acks").lines().count(), 10_000);
 
