@@ -25,9 +25,8 @@ impl Root {
     fn spend(&self) -> Result<bool> {
         let Some(file) = self.dir().find_file(BALLAST, Open::Write)? else { return Ok(false) };
         let size = file.size()?;
-        file.truncate(size.saturating_sub(STEP))?;
-        // A journalling file system hands out freed blocks only once that is on the disk.
-        file.sync().map(|()| size > 0)
+        // It takes no sync: ext4 commits its journal to get at freed blocks before it gives up.
+        file.truncate(size.saturating_sub(STEP)).map(|()| size > 0)
     }
 
     /// Makes up the ballast, if there is room. A store works without it.

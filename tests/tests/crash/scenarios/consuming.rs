@@ -7,7 +7,10 @@ use crate::step::{Step, given, killed, tried};
 pub fn printing() -> Vec<Step> {
     vec![
         topic("t --partitions 2"),
-        given("kq-produce t").fed(lines(0..6, 100)),
+        given("kq-produce t").fed(lines(0..2, 100)),
+        // A group's first commit syncs the folders above it, and would save the name of `out` too.
+        tried("kq-consume t -g g"),
+        given("kq-produce t").fed(lines(2..6, 100)),
         tried("kq-consume t -g g >>out"),
         tried("kq-consume t -g late -o end").atomic(),
         given("kq-produce t").fed(lines(6..12, 100)),
