@@ -1,6 +1,11 @@
 //! Making a store and a topic, and each way to append.
 
+use std::fs;
+
 use super::{append, keyed, lines, topic};
+use crate::disk::Image;
+use crate::lab::STORE;
+use crate::promises::Case;
 use crate::step::{Step, given, tried};
 
 pub fn creating() -> Vec<Step> {
@@ -22,6 +27,26 @@ pub fn appending() -> Vec<Step> {
         append("kq-produce t --print-offsets", lines(1..6, 200)),
         append("kq-produce t --print-offsets", lines(6..40, 500)),
         append("kq-produce t --print-offsets -K : -H h=1", keyed(40..46, 50, 4)),
+    ]
+}
+
+/// A segment that the head never reached would lie in wait, for a repair that goes by the files.
+pub fn rolling() -> Vec<Step> {
+    let leaves_no_false_segment = |case: &Case<'_>| {
+        let (lab, crashed) = (case.lab, Image::read(&case.lab.root()));
+        let run = |line: &str| lab.run(&line.into()).exits(0).text();
+        run("kq-admin topic alter t --segment-size 1M");
+        run("kq-produce t -m later");
+        let stored = run("kq-consume t");
+        fs::remove_file(lab.root().join(STORE).join("topics/t/head")).unwrap();
+        run("kq-admin repair t --execute");
+        assert_eq!(run("kq-consume t"), stored);
+        lab.load(&crashed);
+    };
+    vec![
+        topic("t"),
+        given("kq-produce t").fed(lines(0..1, 5000)),
+        append("kq-produce t", lines(1..2, 10)).rule(leaves_no_false_segment),
     ]
 }
 

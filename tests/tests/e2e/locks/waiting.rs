@@ -1,5 +1,7 @@
 //! Each command waits for each lock that it needs, and changes nothing until it has it.
 
+use std::time::{Duration, Instant};
+
 use kq_tests::{Kq, Signal, seq, wait_for};
 
 use super::{APPEND, GROUP, MAINTENANCE, TURNSTILE, find, hold, is_held};
@@ -115,4 +117,29 @@ fn a_commit_waits_for_the_groups_lock() {
     drop(held);
     wait_for([0], || kq.column("lag g -t t", "lag"));
     member.stop(Signal::TERM).prints("1\n2\n3\n");
+}
+
+#[test]
+fn a_following_member_settles_a_head_only_once_its_writer_has_let_go() {
+    let kq = store();
+    let member = kq.spawn("kq-consume t in -g g -F -f %t:%s,");
+    wait_for([0, 0], || kq.column("lag g", "lag"));
+    // The store gets a record and the head's slots, as from a producer that is still in its sync.
+    kq.sh("cp -a store ahead; kq-produce t -m 3 --store ahead").ok();
+    let held = hold(&kq, APPEND);
+    kq.sh("cd ahead/topics/t; to=../../../store/topics/t
+           for file in 0/*.log; do dd if=$file of=$to/$file conv=notrunc status=none; done
+           dd if=head of=$to/head bs=8K count=1 conv=notrunc status=none")
+        .ok();
+
+    // It reads its other topic meanwhile, for well over the time that it allows a live writer.
+    let began = Instant::now();
+    while began.elapsed() < Duration::from_millis(500) {
+        kq.sh("kq-produce in -m tick").ok();
+        wait_for([0], || kq.column("lag g -t in", "lag"));
+    }
+    assert_eq!(kq.column("lag g -t t", "lag"), [1]);
+    drop(held);
+    wait_for([0], || kq.column("lag g -t t", "lag"));
+    assert!(member.stop(Signal::TERM).ok().ends_with("in:tick,t:3,"));
 }
