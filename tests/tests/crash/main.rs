@@ -75,3 +75,15 @@ test_scenarios! {
     upkeep: settings retention trimming compaction repair lost_locks deletion;
     backing_up: backups backups_of_deletions using_half_a_backup;
 }
+
+mod wide {
+    #[test]
+    fn survives_a_power_cut() {
+        crate::run(crate::scenarios::producing::wide(), "power cuts", |cutter, stage| {
+            let mut end = stage.start.clone();
+            stage.events.iter().for_each(|event| end.pass(event));
+            cutter.cut_after_exit(stage, &end);
+            1
+        });
+    }
+}

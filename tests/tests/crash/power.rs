@@ -80,9 +80,13 @@ impl<'a> Cutter<'a> {
 
     /// A run that claims success all the same is held to it.
     pub fn cut_after_failed_sync(&mut self, stage: &Stage, now: Moment, is_acknowledged: bool) {
-        if !is_acknowledged {
-            return self.cut_the_remedy(stage, now, true);
+        match is_acknowledged {
+            true => self.cut_after_exit(stage, &now),
+            false => self.cut_the_remedy(stage, now, true),
         }
+    }
+
+    pub fn cut_after_exit(&mut self, stage: &Stage, now: &Moment) {
         let image = self.all_lost(&now.disk);
         let _context = context(stage, "a power cut after exit 0", &[], &image);
         self.open(stage, &image, &now.printed, Ending::Acknowledged);

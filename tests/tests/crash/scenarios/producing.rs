@@ -36,7 +36,7 @@ pub fn rolling() -> Vec<Step> {
         let (lab, crashed) = (case.lab, Image::read(&case.lab.root()));
         let run = |line: &str| lab.run(&line.into()).exits(0).text();
         run("kq-admin topic alter t --segment-size 1M");
-        run("kq-produce t -m later");
+        run("kq-produce t -m later -m last");
         let stored = run("kq-consume t");
         fs::remove_file(lab.root().join(STORE).join("topics/t/head")).unwrap();
         run("kq-admin repair t --execute");
@@ -60,6 +60,11 @@ pub fn large_records() -> Vec<Step> {
         append("kq-produce t --print-offsets", lines(2..3, 60_000)),
         tried("kq-consume t -g g -f '%o\\n'"),
     ]
+}
+
+/// So many segments that threads share the syncs, and too many to cut the power at every point.
+pub fn wide() -> Vec<Step> {
+    vec![topic("t --partitions 70"), append("kq-produce t", lines(0..70, 10))]
 }
 
 pub fn named_inputs() -> Vec<Step> {
