@@ -36,7 +36,7 @@ pub fn rolling() -> Vec<Step> {
         let (lab, crashed) = (case.lab, Image::read(&case.lab.root()));
         let run = |line: &str| lab.run(&line.into()).exits(0).text();
         run("kq-admin topic alter t --segment-size 1M");
-        run("kq-produce t -m later -m last");
+        run("kq-produce t -m later");
         let stored = run("kq-consume t");
         fs::remove_file(lab.root().join(STORE).join("topics/t/head")).unwrap();
         run("kq-admin repair t --execute");
@@ -46,7 +46,7 @@ pub fn rolling() -> Vec<Step> {
     vec![
         topic("t"),
         given("kq-produce t").fed(lines(0..1, 5000)),
-        append("kq-produce t", lines(1..2, 10)).rule(leaves_no_false_segment),
+        append("kq-produce t", lines(1..4, 10)).rule(leaves_no_false_segment),
     ]
 }
 
