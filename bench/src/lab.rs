@@ -50,7 +50,9 @@ impl Lab {
     /// A script that stops at the first command that fails.
     pub fn shell(&self, script: &str) -> Result<Command> {
         let mut command = self.command("sh -ec")?;
-        command.env("PORT", self.port.get().to_string()).env("CLIENT", env::current_exe()?);
+        // Building the tools may have replaced this program's own file.
+        let client = format!("/proc/{}/exe", std::process::id());
+        command.env("PORT", self.port.get().to_string()).env("CLIENT", client);
         command.env("XDG_CACHE_HOME", programs::cache()).env("KAFKA", KAFKA_SCRIPT);
         command.arg(script);
         Ok(command)
