@@ -74,6 +74,12 @@ impl Lab {
         Ok(rustix::fs::syncfs(File::open(&self.dir)?)?)
     }
 
+    /// Touches twice the input's size in memory, and frees it. A virtual machine hands idle pages back
+    /// to its host, and a run that then fills the page cache can take four times as long.
+    pub fn warm_memory(&self) -> Result {
+        self.sh("dd if=/dev/zero of=/dev/null bs=$((RECORDS * 200)) count=1 status=none").map(drop)
+    }
+
     /// The bytes that a file or folder takes on the disk.
     pub fn size(&self, path: &str) -> Result<u64> {
         self.number(&format!("du -sB1 {path} | cut -f1"))

@@ -58,6 +58,9 @@ impl Side for Run {
     fn sample(&self, lab: &Lab) -> Result<Vec<Sample>> {
         lab.sh(&self.before)?;
         lab.quiet_disk()?;
+        if self.repeats == 1 {
+            lab.warm_memory()?;
+        }
         let (mut time, mut memory, mut printed) = (Duration::ZERO, 0, String::new());
         for _ in 0..self.repeats {
             let command = if self.needs_shell { Lab::shell } else { Lab::command };
