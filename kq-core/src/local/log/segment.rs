@@ -108,8 +108,9 @@ impl ActiveSegment {
         // Only a backup that was cut short leaves such names. From now on a seek would believe them.
         for stale in SegmentId::all(topic, partition)?.iter().filter(|id| id.base > extent.base) {
             topic.dir.remove(&stale.log())?;
-            topic.dir.dir(&partition.to_string())?.sync()?;
         }
+        // Also for those that a roll has removed before it died.
+        topic.dir.find_dir(&partition.to_string())?.map_or(Ok(()), |dir| dir.sync())?;
         extent.sealed_bytes += extent.length.0;
         (extent.base, extent.length) = (extent.end, Position(0));
         Ok(())

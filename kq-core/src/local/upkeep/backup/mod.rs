@@ -46,6 +46,8 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
     copies.sort_by_cached_key(|copy| order.iter().position(|&id| id == copy.head.id));
     backup.mark_unfinished(true)?;
     copies.into_iter().try_for_each(Copy::install)?;
+    // A topic that was set aside must not come back once its commits are gone.
+    sync_names(&backup, TOPICS)?;
 
     for name in Group::names(&backup)? {
         if snapshot.groups.iter().all(|(group, _)| *group != name) {
@@ -55,11 +57,13 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<PathBuf>> 
     for (name, offsets) in &snapshot.groups {
         group::overwrite(&backup, name, offsets)?;
     }
-    // For what has been made or set aside, by this backup or by one that died.
-    for folder in [TOPICS, GROUPS] {
-        backup.dir().find_dir(folder)?.map_or(Ok(()), |dir| dir.sync_upwards())?;
-    }
+    sync_names(&backup, GROUPS)?;
     backup.mark_unfinished(false).map(|()| removed)
+}
+
+/// For what has been made or set aside, by this backup or by one that died.
+fn sync_names(backup: &Root, folder: &str) -> Result<()> {
+    backup.dir().find_dir(folder)?.map_or(Ok(()), |dir| dir.sync_upwards())
 }
 
 fn check_file_limit(root: &Root) -> Result<()> {
