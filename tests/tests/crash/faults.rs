@@ -3,17 +3,15 @@
 use std::os::unix::process::ExitStatusExt;
 
 use fastrand::Rng;
-use kq_tests::{Output, cases};
+use kq_tests::Output;
 
 use crate::disk::Change;
+use crate::is_in_share;
 use crate::lab::{Context, Fault, Harm, Lab};
 use crate::power::Cutter;
 use crate::promises::{Case, Ending};
 use crate::stage::Stage;
 use crate::trace::Event;
-
-/// The usual share of the faults is one in this many. With that effort, all are tried.
-const SHARE: usize = 20;
 
 /// The calls that can find a disk full, and those that can only find it broken.
 const WRITING: &str = "open openat mkdir mkdirat rename renameat renameat2 write writev pwrite64 \
@@ -35,7 +33,7 @@ fn faults(
             all.push(Fault { call: call.clone(), nth, harm });
         }
     }
-    all.retain(|_| random.usize(..SHARE) < cases(1));
+    all.retain(|_| is_in_share(random));
     all
 }
 

@@ -26,6 +26,11 @@ use self::power::Cutter;
 use self::stage::Stage;
 use self::step::Step;
 
+/// Of the cases that are too many for every run, effort 1 tries a twentieth, and effort 20 all.
+fn is_in_share(random: &mut fastrand::Rng) -> bool {
+    random.usize(..20) < kq_tests::cases(1)
+}
+
 /// `crash` is given each step of the scenario, and returns how many of `what` it has tried.
 fn run(steps: Vec<Step>, what: &str, crash: fn(&mut Cutter<'_>, &Stage) -> usize) {
     let lab = Lab::new();
@@ -73,7 +78,7 @@ test_scenarios! {
     producing: creating first_use appending rolling large_records named_inputs atomic_inputs;
     consuming: printing handlers transforms resets;
     upkeep: settings retention trimming compaction repair lost_locks deletion;
-    backing_up: backups backups_of_deletions using_half_a_backup;
+    backing_up: backups backups_of_deletions using_half_a_backup half_a_backup_and_half_a_roll;
 }
 
 mod wide {

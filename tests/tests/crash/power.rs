@@ -6,6 +6,7 @@ use fastrand::Rng;
 use kq_tests::{cases, seed};
 
 use crate::disk::{Change, Disk, Fate, Image};
+use crate::is_in_share;
 use crate::lab::{Context, Job, Lab};
 use crate::promises::{Case, Ending};
 use crate::stage::{Moment, Stage};
@@ -113,12 +114,21 @@ impl<'a> Cutter<'a> {
         let (output, events) = now.record(self.lab, &remedy, None);
         output.exits(0);
         let points: Vec<_> = (0..cases(1)).map(|_| self.random.usize(..=events.len())).collect();
+        let mut tried = HashSet::new();
         for (point, event) in events.iter().enumerate() {
-            if points.contains(&point) {
-                let image = now.disk.after_power_cut(&self.at_random(&now.disk), &mut self.random);
-                let _context =
-                    context(stage, "a power cut in the remedy", &events[..point], &image);
-                self.open(stage, &image, &now.printed, Ending::Power).check_remedy();
+            let mut plans =
+                Vec::from_iter(points.contains(&point).then(|| self.at_random(&now.disk)));
+            // The remedy may build on a change that the first crash has left unsynced.
+            if matches!(event, Event::Changed(_, Change::Sync)) && is_in_share(&mut self.random) {
+                plans.extend(all_but_one(now.disk.risks(), Fate::Kept, Fate::Lost));
+            }
+            for fates in plans {
+                let image = now.disk.after_power_cut(&fates, &mut self.random);
+                if tried.insert(image.fingerprint()) {
+                    let _context =
+                        context(stage, "a power cut in the remedy", &events[..point], &image);
+                    self.open(stage, &image, &now.printed, Ending::Power).check_remedy();
+                }
             }
             now.pass(event);
         }

@@ -157,7 +157,9 @@ impl<'a> Case<'a> {
     pub fn check_remedy(&self) {
         let Some(job) = self.remedy() else { return };
         let again = self.lab.run(&job).exits(0).text();
-        self.check_done(&View::of(self.lab, self.stage.step.store));
+        let seen = View::of(self.lab, self.stage.step.store);
+        self.check_done(&seen);
+        (self.stage.step.rule)(&Self { seen, ..*self });
         if job.line.starts_with("kq-consume") {
             let [first, second, all] = [self.printed, &again, &self.stage.printed]
                 .map(|it| BTreeSet::from_iter(it.lines()));

@@ -56,8 +56,17 @@ pub fn backups_of_deletions() -> Vec<Step> {
     ]
 }
 
-/// It has a segment that its head never reached, and then gets other records at those offsets.
 pub fn using_half_a_backup() -> Vec<Step> {
+    roll_half_a_backup(vec![])
+}
+
+/// The first roll dies just after it has removed that segment.
+pub fn half_a_backup_and_half_a_roll() -> Vec<Step> {
+    roll_half_a_backup(vec![killed(&format!("kq-produce t -m x --store {COPY}"), 1, "4.log")])
+}
+
+/// It has a segment that its head never reached, and then gets other records at those offsets.
+fn roll_half_a_backup(before_the_roll: Vec<Step>) -> Vec<Step> {
     let seeks_aright = |case: &Case<'_>| {
         let found = case.lab.run(&format!("kq-consume t -o 4 -n 1 --store {COPY}").into());
         assert_eq!(Some(found.ok().trim_end()), case.seen.records("t")[4].value.as_deref());
@@ -68,6 +77,7 @@ pub fn using_half_a_backup() -> Vec<Step> {
         fill("kq-produce t", lines(0..6, 1500), 3),
         vec![killed(&backup().job.line, 1, "4.log"), lost("backup.unfinished")],
         fill(&produce, lines(10..16, 1000), 6),
+        before_the_roll,
         vec![append(&produce, lines(16..17, 10)).judged_by(COPY).rule(seeks_aright)],
     ]
     .concat()
