@@ -20,6 +20,7 @@ mod server;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -97,12 +98,10 @@ fn bench(args: &Args) -> Result {
     if args.list {
         return report::list(rows.iter().map(|(_, row)| *row));
     }
-    if let Some(docs) = &args.publish {
-        manual::check(docs, &tables)?;
-    }
     if cfg!(debug_assertions) && !args.smoke {
         eprintln!("kq-bench: this is a debug build, whose times mean nothing; add --release");
     }
+    eprintln!("kq-bench: building the tools");
     let needed: BTreeSet<_> = rows.iter().flat_map(|(_, row)| row.needs).collect();
     for missing in needed.into_iter().filter_map(|name| programs::find(name).err()) {
         eprintln!("kq-bench: some rows will fail, since {missing}");
@@ -112,14 +111,18 @@ fn bench(args: &Args) -> Result {
     let dir = args.dir.as_deref().unwrap_or(kq_tests::bin_dir());
     let scratch = tempfile::Builder::new().prefix("kq-bench-").tempdir_in(dir);
     let scratch = scratch.map_err(|error| format!("{}: {error}", dir.display()))?;
+    eprintln!("kq-bench: working in {}, which a signal leaves behind", scratch.path().display());
     let input = scratch.path().join("in");
     input::write(&input, args.records)?;
     let new_lab = || Lab::new(scratch.path(), &input, args.records);
     let machine = manual::machine(&new_lab()?, args.rounds().timed)?;
-    println!("{machine}");
-    let (results, failed) = measure(&rows, new_lab, args.rounds());
     if let Some(docs) = &args.publish {
-        manual::update(docs, &tables, &results, args.names.is_empty().then_some(&machine))?;
+        manual::check(docs, &tables, (!args.names.is_empty()).then_some(&machine))?;
+    }
+    writeln!(io::stdout(), "{machine}")?;
+    let (results, failed) = measure(&rows, new_lab, args.rounds())?;
+    if let Some(docs) = &args.publish {
+        manual::update(docs, &tables, &results, &machine)?;
         if let Some(svg) = chart::draw(&results, args.records) {
             fs::write(docs.join("speed.svg"), svg)?;
         }
@@ -130,10 +133,14 @@ fn bench(args: &Args) -> Result {
 fn pick<'a>(tables: &'a [Table], names: &[String]) -> Result<Vec<(&'a Table, &'a Row)>> {
     let rows = tables.iter().flat_map(|table| table.rows.iter().map(move |row| (table, row)));
     let is_named = |(table, row): (&Table, &Row), name: &String| {
-        table.name == name || row.name.contains(name) || row.lines.iter().any(|l| l.name == *name)
+        table.name == name || row.lines.iter().any(|line| line.name.contains(name))
     };
     if let Some(name) = names.iter().find(|name| !rows.clone().any(|row| is_named(row, name))) {
-        return Err(format!("no row's name contains '{name}'; --list shows them").into());
+        let remedy = match name.starts_with("on-kafka") && !cfg!(feature = "kafka") {
+            true => "build with --features kafka",
+            false => "--list shows them",
+        };
+        return Err(format!("no row's name contains '{name}'; {remedy}").into());
     }
     Ok(rows.filter(|&row| names.is_empty() || names.iter().any(|n| is_named(row, n))).collect())
 }
@@ -143,15 +150,17 @@ fn measure(
     rows: &[(&Table, &Row)],
     new_lab: impl Fn() -> Result<Lab>,
     rounds: Rounds,
-) -> (Vec<Measured>, Vec<String>) {
+) -> Result<(Vec<Measured>, Vec<String>)> {
     let (mut results, mut failed) = (Vec::new(), Vec::new());
     for rows in rows.chunk_by(|(a, _), (b, _)| a.name == b.name) {
         let (table, began) = (rows[0].0, Instant::now());
-        println!("\n{}", report::heading(table.beside));
+        writeln!(io::stdout(), "\n{}", report::heading(table.beside))?;
         for (_, row) in rows {
             match new_lab().and_then(|lab| row.measure(&lab, rounds)) {
                 Ok(lines) => {
-                    lines.iter().for_each(|line| println!("{}", report::line(line, table.beside)));
+                    for line in &lines {
+                        writeln!(io::stdout(), "{}", report::line(line, table.beside))?;
+                    }
                     results.extend(lines);
                 }
                 Err(error) => {
@@ -162,5 +171,18 @@ fn measure(
         }
         eprintln!("kq-bench: {} took {:.0?}", table.name, began.elapsed());
     }
-    (results, failed)
+    Ok((results, failed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_picked_by_any_part_of_a_name_that_the_tables_show() {
+        let tables = rows::all(Scale::Smoke);
+        let picked = pick(&tables, &["always-ack-32".into(), "4-load".into()]).unwrap();
+        let names = Vec::from_iter(picked.iter().map(|(_, row)| &row.name));
+        assert_eq!(names, ["lz4", "redis-always-ack"]);
+    }
 }

@@ -35,28 +35,30 @@ pub fn machine(lab: &Lab, rounds: u32) -> Result<String> {
     Ok(format!("{} records, up to {rounds} rounds.\n{}", lab.records, lab.sh(MACHINE)?.trim_end()))
 }
 
-/// Fails now if the page could not take the results, and not after the run.
-pub fn check(docs: &Path, tables: &[Table]) -> Result {
+/// Fails now if the page could not take the results, and not after the run. A run that keeps some of
+/// the page's lines gives its `machine`, which must be theirs.
+pub fn check(docs: &Path, tables: &[Table], machine: Option<&str>) -> Result {
     let page = read(docs)?;
-    let mut names = tables.iter().map(|table| table.name).chain(["machine"]);
-    names.try_for_each(|name| part(&page, name).map(drop))
+    tables.iter().try_for_each(|table| part(&page, table.name).map(drop))?;
+    let theirs = page[part(&page, "machine")?].trim_end();
+    match machine.filter(|&ours| ours != theirs) {
+        Some(ours) => Err(format!(
+            "the lines in {PAGE} are of another size or machine; name no rows, to replace them all\n\
+             Theirs: {theirs}\nThis run's: {ours}"
+        )
+        .into()),
+        None => Ok(()),
+    }
 }
 
-pub fn update(
-    docs: &Path,
-    tables: &[Table],
-    results: &[Measured],
-    machine: Option<&str>,
-) -> Result {
+pub fn update(docs: &Path, tables: &[Table], results: &[Measured], machine: &str) -> Result {
     let mut page = read(docs)?;
     for table in tables {
         let part = part(&page, table.name)?;
         let merged = merge(table, &page[part.clone()], results);
         page.replace_range(part, &merged);
     }
-    if let Some(machine) = machine {
-        page.replace_range(part(&page, "machine")?, &format!("{machine}\n"));
-    }
+    page.replace_range(part(&page, "machine")?, &format!("{machine}\n"));
     Ok(fs::write(docs.join(PAGE), page)?)
 }
 
@@ -92,6 +94,16 @@ mod tests {
     use crate::row::{Row, Sample};
     use crate::run::Run;
 
+    const OLD_MACHINE: &str = "Before\n<!-- machine -->\n\nold\n\n<!-- end -->\n";
+
+    #[test]
+    fn only_a_whole_run_may_publish_from_another_machine_or_size() {
+        let docs = tempfile::tempdir().unwrap();
+        fs::write(docs.path().join(PAGE), OLD_MACHINE).unwrap();
+        let may = [None, Some("old"), Some("new")].map(|it| check(docs.path(), &[], it).is_ok());
+        assert_eq!(may, [true, true, false]);
+    }
+
     #[test]
     fn measured_lines_replace_their_own_and_the_rest_of_the_page_stays() {
         let rows = ["a", "a-b", "c"].map(|name| Row::new(name, Run::exec("true")));
@@ -100,13 +112,13 @@ mod tests {
         let tables = [Table { name: "t", beside: Beside::Baseline, rows: rows.into() }];
         let page = |lines| {
             let heading = report::heading(Beside::Baseline);
-            format!("Before\n<!-- t -->\n\n{heading}\n{lines}\n\n<!-- end -->\nAfter\n")
+            format!("{OLD_MACHINE}<!-- t -->\n\n{heading}\n{lines}\n\n<!-- end -->\nAfter\n")
         };
         let docs = tempfile::tempdir().unwrap();
         fs::write(docs.path().join(PAGE), page("| `a-b` | kept |\n| `gone` | |\n| `a` | old |"))
             .unwrap();
 
-        update(docs.path(), &tables, &results, None).unwrap();
+        update(docs.path(), &tables, &results, "old").unwrap();
         let lines = "| `a` | 2.00 s |  |  | one round |  | 1.00 MiB |  |\n| `a-b` | kept |";
         assert_eq!(read(docs.path()).unwrap(), page(lines));
     }
