@@ -54,16 +54,6 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
-    pub(crate) fn damaged(path: &Path, how: impl Display) -> Self {
-        let path = path.display();
-        Self::new(
-            ErrorKind::Damaged,
-            format!(
-                "{path} is damaged: {how}; restore it from a backup, or see kq-admin --help for repair and delete"
-            ),
-        )
-    }
-
     #[cfg(any(feature = "cli", feature = "kafka"))]
     pub(crate) fn needs_a_folder(what: &str, store: impl Display) -> Self {
         let message = format!("{what} works only on a store that is a folder, and not on {store}");

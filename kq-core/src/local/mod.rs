@@ -4,6 +4,7 @@
 //! and `sys`. On them stand a consumer's `session`, and the `upkeep` of topics.
 
 mod ballast;
+mod damage;
 mod folder;
 pub mod format;
 pub mod group;

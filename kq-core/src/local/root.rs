@@ -8,6 +8,7 @@ use super::format::manifest::{self, StoreFile};
 use super::sys::{Dir, Open};
 use crate::{Error, ErrorKind, Result, name};
 
+pub const TOPICS: &str = "topics";
 const STORE_FILE: &str = "store.toml";
 const UNFINISHED: &str = "backup.unfinished";
 
@@ -42,9 +43,12 @@ impl Root {
         let root = Self(Arc::new(dir));
         // The store file is made first, so if another process is at work here, it is there by now.
         if !root.has_store_file()? && !root.is_empty()? && !root.has_store_file()? {
+            let cure = match root.0.size_and_inode(TOPICS)? {
+                Some(_) => "if it was one, copy that file from a backup or from a new store",
+                None => "name a new or empty folder",
+            };
             return Err(Error::invalid(format!(
-                "{} is not a kq store: it holds other files and no {STORE_FILE}; name a new or \
-                 empty folder",
+                "{} is not a kq store: it holds other files and no {STORE_FILE}; {cure}",
                 path.display()
             )));
         }

@@ -111,3 +111,27 @@ fn a_reader_that_compaction_overtakes_still_gets_every_key() {
     }
     assert_eq!(keys, 30_000);
 }
+
+#[test]
+fn each_damaged_file_names_a_cure_that_loses_no_record() {
+    let (offsets, repair) = ("$(cd b; echo groups/*/*/offsets)", "kq-admin repair t --execute");
+    let copy = "cp b/$file store/$file";
+    for (file, harm, advice, cure, first) in [
+        (offsets, ": >", "copy that one file back", copy, 3),
+        ("store.toml", "echo x >", "copy that one file back", copy, 6),
+        ("store.toml", "rm ", "copy that file from a backup", copy, 6),
+        ("topics/t/topic.toml", "rm ", "copy that one file back", copy, 6),
+        ("topics/t/head", ": >", "hide the later records; see: kq-admin repair t", repair, 6),
+        ("$(cd b; echo groups/*/lock)", "rm ", "see: kq-admin repair TOPIC", repair, 6),
+    ] {
+        let kq = Kq::new();
+        kq.sh(format!(
+            "seq 2 | kq-produce t --partitions 1; kq-consume t -g g; kq-admin backup b
+             seq 3 5 | kq-produce t; kq-consume t -g g; kq-produce t -m 6; {harm}store/{file}"
+        ))
+        .ok();
+        kq.sh("kq-consume t -g g").fails(1, advice);
+        kq.sh(format!("file={file}; {cure} >/dev/null; kq-admin verify")).ok();
+        kq.sh("kq-consume t -g g").prints(seq(first..=6));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::folder::{GROUPS, folder_name};
+use super::folder::{GROUPS, folder_name, unless_deleted};
 use super::roster::{Check, Roster};
 use super::share::OFFSETS;
 use super::{Group, commits};
@@ -97,9 +97,7 @@ impl Group {
     }
 
     pub(super) fn register(&self, id: TopicId, open: Open) -> Result<Option<Register>> {
-        self.dir
-            .find_dir(&id.to_string())?
-            .map(|dir| Register::open(&dir, OFFSETS, open))
-            .transpose()
+        let Some(dir) = self.dir.find_dir(&id.to_string())? else { return Ok(None) };
+        unless_deleted(Register::open(&dir, OFFSETS, open))
     }
 }

@@ -4,7 +4,7 @@ use super::survey::twice;
 use crate::local::Root;
 use crate::local::format::manifest::{self, GroupFile, TopicId};
 use crate::local::sys::{Dir, Lock, Open};
-use crate::{Error, GroupName, Result};
+use crate::{Error, ErrorKind, GroupName, Result};
 
 pub const GROUPS: &str = "groups";
 const GROUP_FILE: &str = "group.toml";
@@ -94,6 +94,14 @@ impl Group {
 
     pub(super) fn topic_ids(&self) -> Result<Vec<TopicId>> {
         Ok(self.dir.list()?.iter().flat_map(|name| name.parse()).collect())
+    }
+}
+
+/// `None` if the group, or its folder for a topic, has been deleted since it was opened.
+pub(super) fn unless_deleted<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
     }
 }
 

@@ -1,11 +1,12 @@
 //! All groups, as a topic's upkeep needs them: how far they have come, and forgetting the topic.
 
+use super::folder::unless_deleted;
 use super::{Group, commits};
 use crate::local::Root;
 use crate::local::format::head::Head;
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
-use crate::local::sys::Open;
+use crate::local::sys::{Open, Taken};
 use crate::{ErrorKind, Offset, Result, TopicName, TopicPartition};
 
 /// For each partition, the offset below which every group that has joined the topic has handled
@@ -19,7 +20,7 @@ pub fn consumed(topic: &Topic, must_last: bool) -> Result<Option<Vec<Offset>>> {
         let open = if must_last { Open::Write } else { Open::Read };
         let Some(register) = group.register(topic.id, open)? else { continue };
         let part = if must_last {
-            let lock = group.lock()?;
+            let Some(lock) = unless_deleted(group.lock())? else { continue };
             let mut edit = register.edit(&lock)?;
             if !edit.is_saved() {
                 edit.save(&register, edit.newest().value.clone())?;
@@ -75,7 +76,7 @@ pub fn forget_output(topic: &Topic, head: &Head) -> Result<()> {
         for id in group.topic_ids()? {
             let folded = group.register(id, Open::Write).and_then(|register| {
                 let Some(register) = register else { return Ok(()) };
-                let lock = group.lock()?;
+                let Some(lock) = unless_deleted(group.lock())? else { return Ok(()) };
                 let mut offsets =
                     register.decode(register.edit(&lock)?.newest(), Offsets::decode)?;
                 let Some(place) = offsets.outputs.iter().position(|to| to.id == topic.id) else {
@@ -104,7 +105,7 @@ pub fn forget_topic(root: &Root, name: &TopicName) -> Result<()> {
             if register.value(Offsets::decode).is_ok_and(|offsets| offsets.topic == *name)
                 && Topic::find(root, name)?.is_none_or(|topic| topic.id != id)
             {
-                group.dir.take_away(&id.to_string())?.discard()?;
+                unless_deleted(group.dir.take_away(&id.to_string()).and_then(Taken::discard))?;
             }
         }
     }

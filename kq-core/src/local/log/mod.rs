@@ -28,6 +28,6 @@ pub use dates::Dates;
 pub use fault::{OUT_OF_PLACE, check_flags, damaged_at};
 pub use reader::{Passed, Reader, Run, Slot};
 pub use segment::{ActiveSegment, SegmentId};
-pub use topic::{TOPICS, Topic};
+pub use topic::Topic;
 pub use view::{HeadView, Role};
 pub use writer::Writer;

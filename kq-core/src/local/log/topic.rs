@@ -6,11 +6,11 @@ use crate::local::format::head::Head;
 use crate::local::format::manifest::{self, TopicFile, TopicId};
 use crate::local::format::register::{Pair, Part};
 use crate::local::register::Register;
+use crate::local::root::TOPICS;
 use crate::local::sys::{Dir, File, Lock, Open};
 use crate::{Error, ErrorKind, PartitionId, Result};
 use crate::{TopicInfo, TopicName, TopicSettings};
 
-pub const TOPICS: &str = "topics";
 const TOPIC_FILE: &str = "topic.toml";
 const HEAD: &str = "head";
 const APPEND_LOCK: &str = "append.lock";

@@ -39,7 +39,9 @@ impl Feed {
     pub fn join(&mut self, group: &Group, lock: &Lock, start: Start) -> Result<()> {
         let Reader { topic, view, .. } = &self.reader;
         let start = |extent: &Extent| first_offset(start, extent);
-        self.share = Some(Share::open(group, lock, topic, &view.head, start)?);
+        let share = Share::open(group, lock, topic, &view.head, start);
+        // Deleting a topic takes the group's folder for it away too.
+        self.share = Some(share.or_else(|error| topic.check_present().and(Err(error)))?);
         Ok(())
     }
 

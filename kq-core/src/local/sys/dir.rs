@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use super::File;
 use super::draft::DRAFT;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
@@ -50,6 +50,10 @@ fn found<T>(result: Result<T, Errno>) -> Result<Option<T>, Errno> {
     result.map(Some).or_else(|errno| if errno == Errno::NOENT { Ok(None) } else { Err(errno) })
 }
 
+pub(super) fn deleted(folder: &Path) -> Error {
+    Error::new(ErrorKind::NotFound, format!("{} was deleted", folder.display()))
+}
+
 fn identity(stat: &Stat) -> (u64, u64) {
     (stat.st_dev, stat.st_ino)
 }
@@ -82,8 +86,15 @@ impl Dir {
         }
     }
 
+    /// That is damage, unless the folder is being deleted. It has then lost its own name first.
     fn missing(&self, name: &str) -> Error {
-        Error::damaged(&self.path, format!("{name} is missing"))
+        let (named, opened) = (found(rustix::fs::stat(&self.path)), rustix::fs::fstat(&self.fd));
+        match (named, opened) {
+            (Ok(named), Ok(opened)) if named.as_ref().map(identity) != Some(identity(&opened)) => {
+                deleted(&self.path)
+            }
+            _ => Error::missing(&self.path, name),
+        }
     }
 
     /// Makes a folder elsewhere with the store's group and permissions. If it cannot have that

@@ -8,6 +8,7 @@ use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
 use super::Dir;
+use super::dir::deleted;
 use crate::Result;
 
 /// No topic's or group's folder can start so.
@@ -92,8 +93,10 @@ impl Dir {
     /// Takes a folder's name away, durably.
     pub fn take_away(&self, name: &str) -> Result<Taken> {
         let (parent, draft) = (self.dir(".")?, draft_name());
-        rustix::fs::renameat(&self.fd, name, &self.fd, &draft)
-            .map_err(self.failed("remove", name))?;
+        match rustix::fs::renameat(&self.fd, name, &self.fd, &draft) {
+            Err(Errno::NOENT) => return Err(deleted(&self.path().join(name))),
+            renamed => renamed.map_err(self.failed("remove", name))?,
+        }
         self.sync().map(|()| Taken { parent, draft })
     }
 
@@ -113,5 +116,28 @@ impl Dir {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::local::sys::Open;
+
+    #[test]
+    fn a_file_that_went_with_its_folder_is_no_damage() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = Dir::root(scratch.path()).unwrap().unwrap();
+        let dir = root.ensure_dir("a").unwrap();
+        let lack = || dir.file("lock", Open::Read).unwrap_err().kind();
+        assert_eq!(lack(), ErrorKind::Damaged);
+
+        let taken = root.take_away("a").unwrap();
+        assert_eq!(lack(), ErrorKind::NotFound);
+        assert_eq!(root.take_away("a").err().unwrap().kind(), ErrorKind::NotFound);
+        taken.discard().unwrap();
+        root.ensure_dir("a").unwrap();
+        assert_eq!(lack(), ErrorKind::NotFound);
     }
 }

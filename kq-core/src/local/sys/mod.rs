@@ -14,6 +14,7 @@ pub mod spawn;
 mod watch;
 
 pub use dir::{Dir, Open};
+pub use draft::Taken;
 pub use file::File;
 pub use lock::Lock;
 pub use map::Map;

@@ -1,6 +1,7 @@
 //! Deleting a topic, with the groups' offsets for it.
 
-use crate::local::log::{TOPICS, Topic};
+use crate::local::log::Topic;
+use crate::local::root::TOPICS;
 use crate::local::{Root, group};
 use crate::{ErrorKind, Result, TopicName};
 

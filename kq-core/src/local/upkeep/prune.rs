@@ -5,7 +5,8 @@ use super::retention::{self, Candidate, Limits, TooLarge, Verdict};
 use super::{Upkeep, shelf};
 use crate::local::format::head::{Extent, Head};
 use crate::local::group;
-use crate::local::log::{ActiveSegment, Cursor, Dates, TOPICS, Topic};
+use crate::local::log::{ActiveSegment, Cursor, Dates, Topic};
+use crate::local::root::TOPICS;
 use crate::{Offset, PartitionId, Result, units};
 
 /// What a producer does once it has started a segment, or has failed to. It never waits for other

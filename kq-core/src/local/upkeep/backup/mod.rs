@@ -15,7 +15,8 @@ use self::snapshot::Snapshot;
 use super::Meter;
 use crate::local::Root;
 use crate::local::group::{self, GROUPS, Group};
-use crate::local::log::{TOPICS, Topic};
+use crate::local::log::Topic;
+use crate::local::root::TOPICS;
 use crate::local::sys::{Lock, Open, process};
 use crate::{Error, ErrorKind, Result, units};
 
