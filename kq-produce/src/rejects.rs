@@ -5,8 +5,9 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use kq_core::cli::{Failure, plural, sync_name};
+use kq_core::cli::{Failure, is_torn, plural, sync_name};
 
+use crate::cut::Format;
 use crate::halt::Halt;
 
 pub struct Rejects<'a> {
@@ -14,13 +15,15 @@ pub struct Rejects<'a> {
     file: BufWriter<File>,
     is_regular: bool,
     is_synced: bool,
+    /// What ends a record, until the first has been written.
+    end: Option<&'a [u8]>,
     count: u64,
     /// Where the first was, and what was wrong with it.
     first: String,
 }
 
 impl<'a> Rejects<'a> {
-    pub fn open(path: &'a Path, inputs: &[Metadata]) -> Result<Self, Failure> {
+    pub fn open(path: &'a Path, format: &'a Format, inputs: &[Metadata]) -> Result<Self, Failure> {
         let found = fs::metadata(path).ok();
         // A terminal or /dev/null does not give back what is written to it.
         let is_read_back = |it: &Metadata| {
@@ -36,7 +39,12 @@ impl<'a> Rejects<'a> {
             Ok((file.metadata()?.is_file(), BufWriter::with_capacity(64 << 10, file)))
         };
         let (is_regular, file) = open().map_err(|error| cannot_write(path, error))?;
-        Ok(Self { path, file, is_regular, is_synced: true, count: 0, first: String::new() })
+        let end = match format {
+            Format::Whole => None,
+            Format::Delimited(separator) => Some(&**separator),
+            _ => Some(&b"\n"[..]),
+        };
+        Ok(Self { path, file, is_regular, is_synced: true, end, count: 0, first: String::new() })
     }
 
     /// Counts a bad record, whose bytes are to follow.
@@ -50,9 +58,18 @@ impl<'a> Rejects<'a> {
     /// A record is in the file once it has ended, so a kill cannot lose it and keep later ones.
     pub fn write(&mut self, bytes: &[u8], is_end: bool) -> Result<(), Halt> {
         self.is_synced = false;
-        let written = self.file.write_all(bytes);
+        let written = self.end_torn_record().and_then(|()| self.file.write_all(bytes));
         let written = written.and_then(|()| if is_end { self.file.flush() } else { Ok(()) });
         written.map_err(|error| Halt::Failed(cannot_write(self.path, error)))
+    }
+
+    fn end_torn_record(&mut self) -> io::Result<()> {
+        match self.end.take() {
+            Some(end) if self.is_regular && is_torn(self.file.get_ref(), end)? => {
+                self.file.write_all(end)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn sync(&mut self) -> Result<(), Halt> {

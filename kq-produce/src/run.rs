@@ -53,7 +53,8 @@ fn open_sink<'a>(
     files: &[Metadata],
     stop: Stop,
 ) -> Result<Sink<'a>, Halt> {
-    let rejects = plan.rejects.as_deref().map(|path| Rejects::open(path, files)).transpose()?;
+    let rejects =
+        plan.rejects.as_deref().map(|path| Rejects::open(path, &plan.format, files)).transpose()?;
     let producer = topic::open(plan, stop)?;
     let (count, timeout) = (producer.partitions(), plan.partitioner_timeout);
     let start = |script| Partitioner::start(script, count, timeout, stop).map_err(Failure::new);

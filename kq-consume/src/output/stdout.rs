@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::os::unix::fs::FileTypeExt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use kq_core::cli::sync_name;
+use kq_core::cli::{is_torn, sync_name};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl, fdatasync};
 use rustix::io::Errno;
@@ -133,23 +133,10 @@ impl Stdout {
     /// Ends the part of a record that a killed run has left at the end of the file, so that the first
     /// record of this run stays whole. Says whether there was one.
     pub fn end_torn_record(&self, end: &[u8]) -> io::Result<bool> {
-        // Stdout itself is open only for writing.
-        let Some(Ok(file)) = self.is_file().then(|| File::open("/proc/self/fd/1")) else {
-            return Ok(false);
-        };
         let mut turn = self.turn();
-        let (size, mut last) = (file.metadata()?.len(), end.to_vec());
-        if size == 0
-            || (size >= end.len() as u64
-                && file.read_exact_at(&mut last, size - end.len() as u64).is_ok()
-                && last == end)
-        {
-            return Ok(false);
-        }
-        // Another member may be in the middle of a write.
-        std::thread::sleep(Duration::from_millis(50));
-        let is_torn =
-            file.metadata()?.len() == size && fcntl_getfl(&self.file)?.contains(OFlags::APPEND);
+        let is_torn = self.is_file()
+            && fcntl_getfl(&self.file)?.contains(OFlags::APPEND)
+            && is_torn(&self.file, end)?;
         is_torn.then(|| turn.write_all(end)).transpose().map(|_| is_torn)
     }
 

@@ -16,7 +16,7 @@ pub mod upkeep;
 
 pub use common::{Common, Tool};
 pub use exit::{Failure, Outcome, main};
-pub use files::sync_name;
+pub use files::{is_torn, sync_name};
 pub use handlers::{Child, Family, Launch, location, seats, window};
 pub use members::stopped_process;
 pub use messages::{escape, plural, say};

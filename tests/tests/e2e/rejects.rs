@@ -163,3 +163,13 @@ fn rejects_that_cannot_be_kept_fail_the_run() {
         .says("stored 1 records");
     kq.sh("kq-consume t").prints("1\n");
 }
+
+#[test]
+fn a_bad_record_does_not_run_on_from_half_of_an_earlier_one() {
+    for (flags, end) in [("-i json", "\n"), ("-K = -D ::", "::")] {
+        let kq = with_topic("");
+        let run = format!("printf 'x{end}' | kq-produce t {flags} --rejects bad 2>/dev/null");
+        kq.sh(format!("printf half >bad; {run}; {run}; cat bad"))
+            .prints(format!("half{end}x{end}x{end}"));
+    }
+}
