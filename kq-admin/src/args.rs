@@ -42,10 +42,10 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Create, inspect, change and delete topics
-    #[command(subcommand)]
+    #[command(subcommand, after_long_help = examples!("topic list", "topic create --help"))]
     Topic(topic::Command),
     /// Inspect, reset and delete consumer groups
-    #[command(subcommand)]
+    #[command(subcommand, after_long_help = examples!("group list", "group reset --help"))]
     Group(group::Command),
     Lag(lag::Lag),
     Check(check::Check),

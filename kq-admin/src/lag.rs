@@ -14,6 +14,7 @@ use crate::listing::{self, Listing, Row, or_dash};
 /// A row for each partition. CURRENT-OFFSET is the next record that the group will handle, and AGE
 /// how long ago the oldest waiting record was appended.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("lag", "lag billing -t orders --json"))]
 pub struct Lag {
     /// Only this group
     group: Option<GroupName>,

@@ -1,5 +1,10 @@
 //! `kq-admin`: a file for each command, and `listing` for what they print.
 
+/// The end of a command's `--help`.
+macro_rules! examples {
+    ($($line:literal),+) => { concat!("Examples:", $("\n  kq-admin ", $line),+) };
+}
+
 mod args;
 mod check;
 mod execute;

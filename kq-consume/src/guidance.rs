@@ -1,6 +1,5 @@
 //! Catching a command that lacks its `--`, and telling a user at a terminal what may surprise them.
 
-use std::env;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -8,8 +7,8 @@ use std::time::Duration;
 
 use kq_core::cli::{Failure, Stop, say};
 use kq_core::{Error, ErrorKind, GroupName, Start, TopicName};
-use rustix::fs::{Access, access};
 
+use crate::handler::on_path;
 use crate::plan::Plan;
 
 pub const NEEDS_DASHES: &str = "if it is a command, put -- before it";
@@ -30,9 +29,7 @@ pub fn refuse_stray_command(plan: &Plan) -> Result<(), Failure> {
 
 /// Whether a word names a file, or a program on the `PATH`.
 pub fn is_command(word: &str) -> bool {
-    let is_program = |path: &Path| path.is_file() && access(path, Access::EXEC_OK).is_ok();
-    let folders = env::var_os("PATH").unwrap_or_default();
-    Path::new(word).is_file() || env::split_paths(&folders).any(|it| is_program(&it.join(word)))
+    Path::new(word).is_file() || on_path(word.as_ref()).is_some()
 }
 
 /// The error that names a missing topic, its store and the nearest name.

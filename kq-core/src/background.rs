@@ -15,7 +15,8 @@ use crate::{Consumer, ConsumerOptions, Error, ErrorKind, Event, Record, Result, 
 /// their errors.
 ///
 /// A record is committed once the function has returned `Ok` for it. The first error stops every
-/// thread, and leaves its record for the group's next member.
+/// thread, and leaves its record for the group's next member. Records that retention has
+/// [taken first](crate::Missed) are passed over: to hear of those, poll a [`Consumer`].
 ///
 /// ```
 /// use std::sync::mpsc;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::offset::MAX_PARTITIONS;
-use crate::units::{self, Size};
+use crate::units::{self, Size, parse_duration, parse_size};
 use crate::{Error, ErrorKind, NewRecord, Result, TopicName};
 
 /// A topic's settings. Start from the default, with which nothing is ever deleted, and set the fields
@@ -86,7 +86,33 @@ impl FromStr for Compression {
 const SEGMENTS_RETAINED: u32 = 4;
 const MIN_SEGMENT: u64 = 1 << 10;
 
-pub fn check_segment_size(size: u64) -> Result<u64> {
+/// A limit that `none` takes away. clap would take an `Option` for a flag that may be left out.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Limit<T>(pub Option<T>);
+
+pub const NO_LIMIT: &str = "none";
+
+/// Reads the setting from a flag or from `topic.toml`, as the next three do theirs.
+pub fn retention(text: &str) -> Result<Limit<Duration>> {
+    (text != NO_LIMIT).then(|| check_retention(parse_duration(text)?)).transpose().map(Limit)
+}
+
+/// A size, or `none`.
+pub fn retention_size(text: &str) -> Result<Limit<u64>> {
+    (text != NO_LIMIT).then(|| check_retention_size(parse_size(text)?)).transpose().map(Limit)
+}
+
+/// A size of 1 KiB or more.
+pub fn segment_size(text: &str) -> Result<u64> {
+    check_segment_size(parse_size(text)?)
+}
+
+/// A size up to 1 GiB.
+pub fn max_record_size(text: &str) -> Result<u64> {
+    check_max_record_size(parse_size(text)?)
+}
+
+fn check_segment_size(size: u64) -> Result<u64> {
     if size < MIN_SEGMENT {
         let size = Size(size);
         return Err(Error::invalid(format!("a segment size is at least 1 KiB, not {size}")));
@@ -94,7 +120,7 @@ pub fn check_segment_size(size: u64) -> Result<u64> {
     Ok(size)
 }
 
-pub fn check_max_record_size(size: u64) -> Result<u64> {
+fn check_max_record_size(size: u64) -> Result<u64> {
     if !(1..=1 << 30).contains(&size) {
         let size = Size(size);
         return Err(Error::invalid(format!("a record's limit is from 1 B to 1 GiB, not {size}")));
@@ -103,14 +129,14 @@ pub fn check_max_record_size(size: u64) -> Result<u64> {
 }
 
 /// To some programs 0 means no limit, and here it would mean no records.
-pub fn check_retention(time: Duration) -> Result<Duration> {
+fn check_retention(time: Duration) -> Result<Duration> {
     if !(1..=1 << 48).contains(&time.as_millis()) {
         return Err(Error::invalid("a retention is from 1ms to thousands of years, or none"));
     }
     Ok(time)
 }
 
-pub fn check_retention_size(size: u64) -> Result<u64> {
+fn check_retention_size(size: u64) -> Result<u64> {
     if size < MIN_SEGMENT {
         let size = Size(size);
         return Err(Error::invalid(format!(

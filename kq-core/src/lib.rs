@@ -46,8 +46,10 @@ mod config;
 mod error;
 mod name;
 mod offset;
+mod producer_options;
 mod record;
 mod report;
+mod step;
 mod subscription;
 mod units;
 mod wire;
@@ -74,17 +76,19 @@ pub mod cli;
 pub use assignor::Assignor;
 pub use background::Background;
 pub use config::{Compression, TopicSettings};
-pub use consumer::{Consumer, Event, Missed};
+pub use consumer::{Consumer, Event};
 pub use error::{Error, ErrorKind, Result};
 pub use name::{GroupName, TopicName};
 pub use offset::{Offset, PartitionId, TopicPartition};
 pub use partitioner::Partitioner;
-pub use producer::{Producer, ProducerOptions};
+pub use producer::Producer;
+pub use producer_options::ProducerOptions;
 pub use record::{Header, NewRecord, Receipt};
 pub use records::{Record, Records};
 pub use report::{
     Depth, Fault, GroupInfo, Lag, MemberInfo, PartitionInfo, Scope, Survey, TopicInfo,
 };
+pub use step::Missed;
 pub use store::Store;
 pub use subscription::{ConsumerOptions, Start};
 

@@ -1,4 +1,4 @@
-//! Sizes and durations as people write them, and the clock.
+//! Counts, sizes and durations as people write them, and the clock.
 
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -48,6 +48,12 @@ impl fmt::Display for Time {
         let (size, unit) = whole.unwrap_or((1, "ms"));
         write!(f, "{}{unit}", millis / size)
     }
+}
+
+/// "1 partition", "3 partitions".
+pub fn plural(count: impl Into<u64>, noun: &str) -> String {
+    let count = count.into();
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(crate) fn millis(time: Duration) -> i64 {

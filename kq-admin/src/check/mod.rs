@@ -27,6 +27,7 @@ const WATCH: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("limits").required(true).multiple(true))]
 #[command(override_usage = "kq-admin check [OPTIONS] [GROUP]")]
+#[command(after_long_help = examples!("check --max-age 15m --min-free 5G", "check billing --max-lag 1000 --min-members 1"))]
 pub struct Check {
     /// Only this group
     group: Option<GroupName>,

@@ -9,6 +9,7 @@ use crate::execute::Execute;
 ///
 /// It is refused while the group has members. A later member starts as a new group does.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("group delete billing --execute"))]
 pub struct Delete {
     /// The group
     name: GroupName,

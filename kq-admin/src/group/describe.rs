@@ -8,6 +8,7 @@ use crate::listing::{Listing, Row, or_dash};
 
 /// Show a group's live members, oldest first, and the partitions that each holds
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("group describe billing"))]
 pub struct Describe {
     /// The group
     name: GroupName,

@@ -9,6 +9,7 @@ use crate::listing::{Listing, Row, or_dash};
 
 /// List the groups, with their live members and total lag
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("group list --json"))]
 pub struct List {
     #[command(flatten)]
     listing: Listing,

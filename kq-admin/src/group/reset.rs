@@ -15,6 +15,7 @@ use crate::listing::{Listing, Row};
 /// Each goes to the nearest offset that is in the log. It is refused while the group has members.
 #[derive(clap::Args)]
 #[command(override_usage = "kq-admin group reset [OPTIONS] <--to-...|--shift-by N> NAME")]
+#[command(after_long_help = examples!("group reset billing --to-datetime 2h", "group reset billing -t orders --to-earliest --execute"))]
 pub struct Reset {
     /// The group
     name: GroupName,

@@ -10,6 +10,7 @@ use crate::execute::Execute;
 /// It is refused while the group has members.
 #[derive(clap::Args)]
 #[command(override_usage = "kq-admin group skip [OPTIONS] -t TOPIC -p N --offset N NAME")]
+#[command(after_long_help = examples!("group skip billing -t orders -p 0 --offset 17 --execute"))]
 pub struct Skip {
     /// The group
     name: GroupName,

@@ -17,6 +17,7 @@ use crate::faults;
 /// The names are kafka_exporter's, and those that it lacks start with kq_. What cannot be read is
 /// left out and counted in kq_faults, and the exit code is then 1.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("metrics --output /var/lib/prometheus/node-exporter/kq.prom"))]
 pub struct Metrics {
     /// Replace this file in one step, for node_exporter to serve
     #[arg(long, value_name = "FILE")]

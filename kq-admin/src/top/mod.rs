@@ -33,6 +33,7 @@ const THRIFT: u32 = 20;
 /// The groups that are furthest behind come first. The arrow and page keys scroll, Tab goes between
 /// groups and topics, and q quits.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("top --store /var/lib/kq"))]
 pub struct Top {}
 
 enum Message {

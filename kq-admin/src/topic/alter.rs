@@ -10,6 +10,7 @@ use super::settings;
 /// Settings that are not named stay as they are. Live producers and groups take the change up.
 /// --retention none and --no-compact turn a setting off.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("topic alter orders --retention-size 10G", "topic alter orders --retention none"))]
 pub struct Alter {
     /// The topic
     name: TopicName,

@@ -7,6 +7,7 @@ use super::settings;
 
 /// Create a topic, and the store if need be
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("topic create orders --partitions 8 --retention 7d", "topic create prices --compact --if-not-exists"))]
 pub struct Create {
     /// Up to 249 letters, digits, '.', '_' and '-'
     name: TopicName,

@@ -9,6 +9,7 @@ use crate::listing::{self, Listing, Row};
 
 /// Show a topic's settings, and where each partition starts and ends
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("topic describe orders"))]
 pub struct Describe {
     /// The topic
     name: TopicName,

@@ -10,6 +10,7 @@ use crate::listing::{self, Listing, Row};
 
 /// List the topics, with their sizes and settings
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("topic list --json"))]
 pub struct List {
     #[command(flatten)]
     listing: Listing,

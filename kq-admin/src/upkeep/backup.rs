@@ -12,6 +12,7 @@ use super::Job;
 /// cut short. It is safe beside live producers and consumers. What retention has deleted goes from
 /// the backup too, but a deleted topic is moved to DIR/removed.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("backup /mnt/backup/kq"))]
 pub struct Backup {
     /// A new or empty folder, or an earlier backup
     dir: PathBuf,

@@ -11,6 +11,7 @@ use super::Job;
 /// segment it takes too, and for compaction, which nothing else does. It is safe beside live
 /// producers and consumers.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("prune", "prune prices"))]
 pub struct Prune {
     /// Only this topic
     topic: Option<TopicName>,

@@ -3,7 +3,7 @@
 use kq_core::cli::{Failure, Progress, say};
 use kq_core::{Depth, Scope, TopicName};
 
-use super::verify::{group_remedies, lack_of_settings};
+use super::verify::group_remedies;
 use super::{Job, describe};
 use crate::execute::{Execute, print};
 
@@ -14,6 +14,7 @@ use crate::execute::{Execute, print};
 /// records, until it is next run. A destroyed head is made anew from the segments, and lock
 /// files that were removed are put back.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("repair orders", "repair orders --execute"))]
 pub struct Repair {
     /// The topic
     topic: TopicName,
@@ -25,9 +26,6 @@ pub struct Repair {
 impl Repair {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
         let (topic, work) = (&self.topic, job.work("repair", Some(&self.topic))?);
-        if let Some(lack) = lack_of_settings(job.store, topic) {
-            return Err(Failure::new(lack));
-        }
         let empties = work.missing_empties(topic, self.execute.is_given)?;
         for path in &empties {
             let verb = if self.execute.is_given { "made" } else { "would make" };

@@ -15,6 +15,7 @@ use crate::faults;
 /// It is silent if all is well. Otherwise it names each damaged range, and exits 1. It writes
 /// nothing, and is safe beside live producers and consumers.
 #[derive(clap::Args)]
+#[command(after_long_help = examples!("verify", "verify orders --store /mnt/backup/kq"))]
 pub struct Verify {
     /// Only this topic
     topic: Option<TopicName>,
@@ -23,18 +24,11 @@ pub struct Verify {
 impl Verify {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
         let (work, mut scope) = (job.work("verify", self.topic.as_ref())?, Scope::default());
-        if let Some(lack) = self.topic.as_ref().and_then(|it| lack_of_settings(job.store, it)) {
-            return Err(Failure::new(lack));
-        }
         let is_of_all = self.topic.is_none();
         (scope.topic, scope.depth) = (self.topic, Depth::Groups);
         let survey = job.store.survey(&scope)?;
         let topics: Vec<_> = survey.topics.into_iter().map(|topic| topic.name).collect();
-        let complain = |fault: &Fault| {
-            let lack = fault.topic.as_ref().and_then(|topic| lack_of_settings(job.store, topic));
-            lack.unwrap_or_else(|| faults::describe(fault))
-        };
-        let mut complaints: Vec<_> = survey.faults.iter().map(complain).collect();
+        let mut complaints: Vec<_> = survey.faults.iter().map(faults::describe).collect();
         complaints.extend(group_remedies(job.store, &survey.faults));
 
         let mut damaged = BTreeSet::new();
@@ -60,19 +54,6 @@ impl Verify {
         }));
         job.conclude(complaints)
     }
-}
-
-/// What to do for a topic that has a folder and no `topic.toml`.
-pub(super) fn lack_of_settings(store: &Store, topic: &TopicName) -> Option<String> {
-    let folder = Path::new(&location(store)).join("topics").join(topic.as_str());
-    let file = folder.join("topic.toml");
-    (folder.is_dir() && file.try_exists().is_ok_and(|exists| !exists)).then(|| {
-        format!(
-            "{} is missing, and repair cannot make it; copy that one file back from a backup, \
-             however old, and no record is lost",
-            file.display()
-        )
-    })
 }
 
 /// What to do for each group whose own files are damaged.

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use kq_core::cli;
@@ -87,7 +88,7 @@ impl<'a> Command<'a> {
 
 impl Call<'_> {
     pub fn program(&self) -> &CStr {
-        self.command.program.get_or_init(|| on_path(self.args()[0]))
+        self.command.program.get_or_init(|| locate(self.args()[0]))
     }
 
     pub fn args(&self) -> Vec<&CStr> {
@@ -100,15 +101,18 @@ impl Call<'_> {
 }
 
 /// A name that is not on the `PATH` comes out empty, which leads nowhere.
-fn on_path(name: &CStr) -> CString {
+fn locate(name: &CStr) -> CString {
     if name.to_bytes().contains(&b'/') {
         return name.into();
     }
+    let path = on_path(OsStr::from_bytes(name.to_bytes()));
+    path.and_then(|path| CString::new(path.as_os_str().as_bytes()).ok()).unwrap_or_default()
+}
+
+pub fn on_path(name: &OsStr) -> Option<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
-    let paths =
-        std::env::split_paths(&folders).map(|it| it.join(OsStr::from_bytes(name.to_bytes())));
-    let mut runnable = paths.filter(|path| access(path, Access::EXEC_OK).is_ok() && path.is_file());
-    runnable.find_map(|path| CString::new(path.as_os_str().as_bytes()).ok()).unwrap_or_default()
+    let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(name));
+    paths.find(|path| access(path, Access::EXEC_OK).is_ok() && path.is_file())
 }
 
 fn variable(name: impl AsRef<OsStr>, value: &[u8]) -> Option<CString> {

@@ -2,12 +2,10 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use jiff::SignedDuration;
-use kq_core::cli::{Child, Failure, Family, Launch, Size};
+use kq_core::cli::{Child, Failure, Family, Launch, Size, Time, ending};
 use rustix::event::epoll::EventFlags;
 use rustix::io::Errno;
 use rustix::process::Signal;
@@ -149,7 +147,7 @@ impl<'a> Job<'a> {
         if self.cut_short.is_none() && self.leftover.is_none() {
             match (self.status, self.timeout) {
                 (None, Some(time)) => {
-                    self.cut_short = Some(format!("timed out after {}", spell(time)))
+                    self.cut_short = Some(format!("timed out after {}", Time(time)))
                 }
                 _ => self.leftover = self.survivor(),
             }
@@ -181,11 +179,7 @@ impl<'a> Job<'a> {
                 Some(0) => return Ok(()),
                 Some(BAD_RECORD) => (Blame::Record, format!("exited {BAD_RECORD} (bad record)")),
                 Some(BAD_WORLD) => (Blame::World, format!("exited {BAD_WORLD} (try later)")),
-                Some(code) => (Blame::Unknown, format!("exited {code}")),
-                None => (
-                    Blame::Unknown,
-                    format!("was killed by signal {}", status.signal().unwrap_or(0)),
-                ),
+                _ => (Blame::Unknown, ending(status)),
             },
         };
         Err(Failed { blame, how })
@@ -202,10 +196,6 @@ impl Drop for Job<'_> {
             let _ = self.child.wait();
         }
     }
-}
-
-pub fn spell(time: Duration) -> String {
-    format!("{:#}", SignedDuration::try_from(time).unwrap_or(SignedDuration::MAX)).replace(' ', "")
 }
 
 fn cannot_start(crew: &Crew<'_>, cause: &io::Error) -> Failure {

@@ -23,6 +23,7 @@ mod task;
 
 use kq_core::{ErrorKind, Result, Store, TopicInfo, TopicName, TopicSettings};
 
+pub use command::on_path;
 pub use crew::Crew;
 pub use flags::{Flags, Handler};
 

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use kq_core::cli::{Failure, remedy, say};
+use kq_core::cli::{Failure, Time, remedy, say};
 
 use super::crew::Crew;
-use super::job::spell;
 use super::policy::{Case, Decision, Failed};
 use super::spool;
 use super::task::{Source, Task};
@@ -58,7 +57,7 @@ impl Work {
         let case = Case { blame, attempt, records, is_half: self.is_half, streak: office.streak };
         match (policy.decide(case), &crew.handler.dead_letter) {
             (Decision::Retry(delay), _) => {
-                say(format!("{what}; retry {attempt} of {} in {}", policy.retries, spell(delay)));
+                say(format!("{what}; retry {attempt} of {} in {}", policy.retries, Time(delay)));
                 self.attempt = attempt.saturating_add(1);
                 Ok(Next::Run(delay))
             }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
-use kq_core::cli::Failure;
+use kq_core::cli::{Failure, no_temporary_file};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 const IN_MEMORY: usize = 64 << 10;
@@ -70,7 +70,5 @@ impl Write for Spool {
 }
 
 pub fn failed(cause: io::Error) -> Failure {
-    let folder = std::env::temp_dir();
-    let folder = folder.display();
-    Failure::new(format!("cannot use a temporary file in {folder}: {cause}; TMPDIR moves it"))
+    Failure::new(no_temporary_file(cause))
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::OnceLock;
 
 use super::Progress;
@@ -32,8 +34,15 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect()
 }
 
-/// "1 partition", "3 partitions".
-pub fn plural(count: impl Into<u64>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// How a command ended, in words that follow its name.
+pub fn ending(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("exited {code}"),
+        None => format!("was killed by signal {}", status.signal().unwrap_or(0)),
+    }
+}
+
+pub fn no_temporary_file(cause: io::Error) -> String {
+    let folder = std::env::temp_dir();
+    format!("cannot use a temporary file in {}: {cause}; TMPDIR moves it", folder.display())
 }

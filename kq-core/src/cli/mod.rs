@@ -19,9 +19,9 @@ pub use exit::{Failure, Outcome, main};
 pub use files::{is_torn, sync_name};
 pub use handlers::{Child, Family, Launch, location, seats, window};
 pub use members::stopped_process;
-pub use messages::{escape, plural, say};
+pub use messages::{ending, escape, no_temporary_file, say};
 pub use progress::{Progress, Unit};
 pub use stop::Stop;
 
 pub use crate::records::write_lines;
-pub use crate::units::{Size, Time};
+pub use crate::units::{Size, Time, plural};

@@ -1,12 +1,11 @@
 //! The values of flags.
 
-use std::time::Duration;
-
 use bstr::ByteVec;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
+pub use crate::config::{Limit, max_record_size, retention, retention_size, segment_size};
 pub use crate::units::{parse_duration as duration, parse_size as size};
 use crate::{Error, Result, config};
 
@@ -57,28 +56,10 @@ pub fn partitions(text: &str) -> Result<u32> {
     config::check_partitions(count)
 }
 
-/// A limit that `none` takes away. clap would take an `Option` for a flag that may be left out.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Limit<T>(pub Option<T>);
-
-pub fn retention(text: &str) -> Result<Limit<Duration>> {
-    (text != "none").then(|| config::check_retention(duration(text)?)).transpose().map(Limit)
-}
-
-pub fn retention_size(text: &str) -> Result<Limit<u64>> {
-    (text != "none").then(|| config::check_retention_size(size(text)?)).transpose().map(Limit)
-}
-
-pub fn segment_size(text: &str) -> Result<u64> {
-    config::check_segment_size(size(text)?)
-}
-
-pub fn max_record_size(text: &str) -> Result<u64> {
-    config::check_max_record_size(size(text)?)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]

@@ -8,6 +8,7 @@ use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 
+use super::native::use_built_in_resolvers;
 use crate::{Error, Result};
 
 /// Those that kq's promises rest on, or that its own flags decide. `debug` is for a log that it does
@@ -90,6 +91,7 @@ impl Config {
 
     /// A client's settings, given those that it wants unless the user says otherwise.
     pub fn client(&self, defaults: &[(&str, &dyn Display)]) -> ClientConfig {
+        use_built_in_resolvers();
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers).set("client.id", "kq");
         config.set("allow.auto.create.topics", "false").set("reconnect.backoff.max.ms", "1000");

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Child};
 
+use kq_core::cli::ending;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
@@ -37,12 +37,10 @@ impl Command {
     /// Fails unless it exits 0.
     pub fn wait(&mut self) -> io::Result<()> {
         let status = self.child.wait()?;
-        let how = match status.code() {
-            Some(0) => return Ok(()),
-            Some(code) => format!("exited {code}"),
-            None => format!("was killed by signal {}", status.signal().unwrap_or(0)),
-        };
-        Err(halt(format!("{} {how}, so its output may be cut short", self.program)))
+        if status.success() {
+            return Ok(());
+        }
+        Err(halt(format!("{} {}, so its output may be cut short", self.program, ending(status))))
     }
 }
 

@@ -11,7 +11,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use kq_core::PartitionId;
-use kq_core::cli::{Stop, plural};
+use kq_core::cli::{Stop, Time, ending, no_temporary_file, plural};
 use memchr::memchr3_iter;
 
 use self::backlog::Backlog;
@@ -145,7 +145,7 @@ impl Partitioner {
     fn check_end(&mut self, outlet: &mut Outlet) -> Result<(), Halt> {
         let status = self.process.exit().map_err(cannot_run)?.ok_or_else(|| self.stalled())?;
         if !status.success() {
-            return Err(failed(format!("failed ({status}) {}", self.progress())));
+            return Err(failed(format!("{} {}", ending(status), self.progress())));
         }
         if !self.unfinished.is_empty() {
             self.take_answer(outlet)?;
@@ -160,9 +160,9 @@ impl Partitioner {
         if self.stop.is_requested() {
             return Halt::Signal;
         }
-        let (time, progress) = (self.timeout, self.progress());
+        let (time, progress) = (Time(self.timeout), self.progress());
         failed(format!(
-            "has stalled for {time:?} {progress}, and was killed; if it needs longer, raise \
+            "has stalled for {time} {progress}, and was killed; if it needs longer, raise \
              --partitioner-timeout"
         ))
     }
@@ -199,10 +199,6 @@ fn cannot_run(error: io::Error) -> Halt {
 }
 
 fn cannot_spool(error: io::Error) -> Halt {
-    let folder = std::env::temp_dir();
-    Halt::failed(format!(
-        "cannot keep the records that wait for the partitioner command in {}: {error}; set TMPDIR, \
-         or have the command flush its output",
-        folder.display()
-    ))
+    let why = no_temporary_file(error);
+    Halt::failed(format!("{why}, or have the partitioner command flush its output"))
 }

@@ -114,7 +114,7 @@ fn an_index_that_lies_changes_no_result() {
     let starts = layout::batches(&kept::read(path.with_extension("log")).unwrap());
     let lie = |_| {
         let mut bytes = kept::read(path).unwrap();
-        for entry in bytes.chunks_mut(28) {
+        for entry in bytes.chunks_mut(20) {
             let start = random.choice(&starts).unwrap().0.start as u64;
             set(entry, (4, 8), random.u64(..6));
             set(entry, (12, 8), [start, start + 1, EXTREMES[random.usize(..8)]][random.usize(..3)]);

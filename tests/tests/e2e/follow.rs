@@ -81,3 +81,13 @@ fn a_follower_goes_on_waiting_within_its_idle_timeout() {
     kq.sh("kq-produce t -m 2").ok();
     follower.wait().prints(seq(1..=2));
 }
+
+#[test]
+fn the_idle_time_counts_from_the_last_record() {
+    let kq = Kq::new();
+    kq.sh("kq-produce t --partitions 1 -m x").ok();
+    let began = std::time::Instant::now();
+    kq.sh("kq-consume t -g g --idle-timeout 500ms -- sleep 0.5").ok();
+    assert!(began.elapsed().as_millis() >= 1000);
+    assert_eq!(kq.lag("g"), 0);
+}

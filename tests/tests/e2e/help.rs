@@ -43,7 +43,13 @@ fn short_help_fits_a_screen_of_24_by_80() {
 fn long_help_adds_examples_and_the_version_is_the_packages() {
     let kq = Kq::new();
     for tool in TOOLS {
-        assert!(kq.cmd([tool, "--help"]).ok().contains("Examples:"));
+        for command in commands(&kq, tool) {
+            let help = kq.sh(format!("{command} --help")).ok();
+            assert!(
+                help.contains(&format!("  {command} ")) || help.contains(&format!("  {command}\n"))
+            );
+            assert!(help.contains("Examples:"), "{command}");
+        }
         kq.cmd([tool, "--version"]).prints(format!("{tool} {}\n", env!("CARGO_PKG_VERSION")));
     }
 }

@@ -38,7 +38,7 @@ fn a_damaged_last_batch_is_named_when_the_head_is_made_anew() {
     let kq = harmed(": >$head; head=$(ls ${head%head}2/*.log); spoil $(($(wc -c <$head) - 2))");
     let said = kq.sh("kq-admin repair t --execute").ok();
     assert!(said.contains("partition 2 offset 2") && said.contains("damaged/2-2-"), "{said}");
-    assert_eq!(kq.sh("kq-consume t").warns("missed 1 records").text(), seq(1..=8));
+    assert_eq!(kq.sh("kq-consume t").warns("missed 1 record of").text(), seq(1..=8));
 }
 
 #[test]

@@ -80,3 +80,23 @@ fn a_listing_that_cannot_be_written_fails() {
 fn a_stderr_that_cannot_be_written_costs_no_record() {
     Kq::new().sh("kq-produce t -m x 2>/dev/full; kq-consume t").prints("x\n");
 }
+
+#[test]
+#[cfg(not(feature = "kafka"))]
+fn members_are_named_by_host_process_and_number() {
+    let kq = Kq::new();
+    let host = kq.sh("kq-admin topic create t; uname -n").ok();
+    let run = kq.spawn("kq-consume t -g g -F --threads 2");
+    let names = [1, 2].map(|number| format!("{}-{}-{number}", host.trim(), run.pid()));
+    let name = |row: &kq_tests::Value| row["member"].as_str().unwrap().to_owned();
+    kq_tests::wait_for(2, || kq.members("g").len());
+    assert_eq!(kq.admin("group describe g").iter().map(name).collect::<Vec<_>>(), names);
+}
+
+#[test]
+fn a_record_without_headers_has_no_such_field_and_a_group_takes_no_period() {
+    let kq = Kq::new();
+    let rows = kq.sh("kq-produce t --partitions 1 -m x; kq-consume t -J").rows();
+    assert_eq!(rows[0].get("headers"), None);
+    kq.sh("kq-consume t -g g --until 1h").fails(2, "--until");
+}

@@ -46,9 +46,9 @@ fn slow_input_is_stored_as_the_answers_come() {
 #[test]
 fn a_command_that_misbehaves_fails_the_run_and_leaves_the_records_it_answered_for() {
     let cases = [
-        ("echo 0; exit 3", "failed (exit status: 3) after answering for 1 of", 1),
-        ("echo 0; printf 1; kill -9 $$", "failed (signal: 9", 1),
-        ("awk '{ print 0 }'; false", "failed (exit status: 1)", 5),
+        ("echo 0; exit 3", "exited 3 after answering for 1 of", 1),
+        ("echo 0; printf 1; kill -9 $$", "was killed by signal 9", 1),
+        ("awk '{ print 0 }'; false", "exited 1", 5),
         ("cat >/dev/null; echo 0; echo 1", "ended after answering for 2 of 5 records", 2),
         ("echo 0; echo 3", "printed '3' for record 2, and a partition is a number from 0 to 2", 1),
         ("echo -1", "printed '-1' for record 1", 0),
@@ -108,4 +108,17 @@ fn a_signal_ends_the_wait_for_a_stalled_command() {
     let producer = produce(&kq, command, "--partitioner-timeout 1h").stdin("a\n").spawn();
     wait_until("the command stalls", || kq.path("stalled").exists());
     producer.stop(Signal::TERM).fails(143, "stored 0 records");
+}
+
+#[test]
+fn the_command_keeps_the_count_that_it_was_started_with() {
+    let kq = Kq::new();
+    let last = "while read line; do echo $((KQ_PARTITIONS - 1)); done";
+    let producer =
+        kq.spawn(format!("kq-produce t --partitions 2 --print-offsets --partitioner-cmd '{last}'"));
+    producer.send("a\n");
+    producer.wait_for_lines(1);
+    kq.sh("kq-admin topic alter t --partitions 3").warns("keys move");
+    producer.send("b\n");
+    producer.wait().prints("1\t0\n1\t1\n");
 }

@@ -82,3 +82,13 @@ fn a_record_that_the_broker_turns_down_and_all_after_it() {
     assert_eq!(producer.wait().fails(1, "too large").says("topic 't'").stored(), 1);
     kq.sh("kq-consume t").prints("1\n");
 }
+
+#[test]
+fn a_member_has_no_pid_and_one_of_another_assignor_is_refused() {
+    let kq = Kq::new();
+    kq.sh("kq-produce t --partitions 1 -m x").ok();
+    let member = kq.spawn("kq-consume t -g g -F --assignor round-robin");
+    member.wait_for_lines(1);
+    assert_eq!(kq.admin("group describe g")[0].get("pid"), Some(&json!(null)));
+    kq.sh("kq-consume t -g g --assignor range").fails(1, "use the assignor of its live members");
+}

@@ -6,10 +6,10 @@ use rdkafka::consumer::Consumer;
 use super::Session;
 use super::lane::Lane;
 use crate::commit::Commit;
-use crate::consumer::Step;
 use crate::kafka::groups::Commits;
 use crate::kafka::native::{self, Code, Event};
 use crate::kafka::topics::places;
+use crate::step::Step;
 use crate::{Error, ErrorKind, Missed, Offset, Result, Start, TopicPartition};
 
 impl Session {

@@ -8,9 +8,9 @@ use rdkafka::TopicPartitionList;
 use super::Session;
 use super::held::Source;
 use super::lane::Lane;
-use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, Step, not_polled};
 use crate::kafka::producer::Writer;
 use crate::kafka::{commit, native};
+use crate::step::{NO_OUTPUT, NOT_COMMITTED, Step, not_polled};
 use crate::{Error, ErrorKind, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName};
 
 impl Session {

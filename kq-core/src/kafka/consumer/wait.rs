@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Session;
-use crate::consumer::Step;
 use crate::kafka::native::SUSPICION;
+use crate::step::Step;
 use crate::{Error, ErrorKind, Result, TopicPartition};
 
 /// A plain join takes less, and so does a change of leaders as a rule.

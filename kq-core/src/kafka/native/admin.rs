@@ -70,6 +70,16 @@ unsafe fn group_entries(
     }
 }
 
+/// # Safety
+/// `topic` is alive.
+unsafe fn check_resource(topic: *const rd::rd_kafka_ConfigResource_t) -> Answer<()> {
+    // SAFETY: as the caller has promised.
+    unsafe {
+        let text = rd::rd_kafka_ConfigResource_error_string(topic);
+        check(code::rd_kafka_ConfigResource_error(topic), text)
+    }
+}
+
 impl Link<BaseProducer<Quiet>> {
     fn ask(
         &self,
@@ -175,10 +185,7 @@ impl Link<BaseProducer<Quiet>> {
                 BTreeMap::new(),
             );
             for &topic in each(&event, rd::rd_kafka_DescribeConfigs_result_resources) {
-                check(
-                    code::rd_kafka_ConfigResource_error(topic),
-                    rd::rd_kafka_ConfigResource_error_string(topic),
-                )?;
+                check_resource(topic)?;
                 let mut count = 0;
                 let settings =
                     items(rd::rd_kafka_ConfigResource_configs(topic, &raw mut count), count);
@@ -209,14 +216,9 @@ impl Link<BaseProducer<Quiet>> {
                 take_error(added).inspect_err(|_| free(topic))?;
             }
             let event = self.ask_of(vec![topic], rd::rd_kafka_IncrementalAlterConfigs, free)?;
-            each(&event, rd::rd_kafka_IncrementalAlterConfigs_result_resources).iter().try_for_each(
-                |&it| {
-                    check(
-                        code::rd_kafka_ConfigResource_error(it),
-                        rd::rd_kafka_ConfigResource_error_string(it),
-                    )
-                },
-            )
+            each(&event, rd::rd_kafka_IncrementalAlterConfigs_result_resources)
+                .iter()
+                .try_for_each(|&it| check_resource(it))
         }
     }
 

@@ -10,6 +10,7 @@ mod code;
 mod link;
 mod metadata;
 mod queue;
+mod resolver;
 mod send;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ use rdkafka::TopicPartitionList;
 use rdkafka::bindings as rd;
 use rdkafka::error::KafkaError;
 pub use rdkafka::types::RDKafkaErrorCode as Code;
+pub use resolver::use_built_in_resolvers;
 pub use send::Outbox;
 pub use transaction::{Membership, Setback, Step};
 

@@ -4,7 +4,7 @@ use super::batch::Seed;
 use crate::Offset;
 use crate::offset::Position;
 
-pub const ENTRY_SIZE: usize = 28;
+pub const ENTRY_SIZE: usize = 20;
 
 /// A batch is indexed if it reaches a multiple of this many bytes, so a seek scans about that much.
 pub const INTERVAL: u64 = 64 << 10;
@@ -14,7 +14,6 @@ pub const INTERVAL: u64 = 64 << 10;
 pub struct IndexEntry {
     pub offset: Offset,
     pub position: Position,
-    pub append_time: i64,
 }
 
 impl IndexEntry {
@@ -24,19 +23,11 @@ impl IndexEntry {
     }
 
     pub fn encode(&self, seed: Seed) -> [u8; ENTRY_SIZE] {
-        seed.seal(&[
-            &self.offset.0.to_le_bytes(),
-            &self.position.0.to_le_bytes(),
-            &self.append_time.to_le_bytes(),
-        ])
+        seed.seal(&[&self.offset.0.to_le_bytes(), &self.position.0.to_le_bytes()])
     }
 
     pub fn decode(bytes: &[u8], seed: Seed) -> Option<Self> {
         let mut fields = seed.unseal(bytes, ENTRY_SIZE)?;
-        Some(Self {
-            offset: Offset(fields.u64()?),
-            position: Position(fields.u64()?),
-            append_time: fields.i64()?,
-        })
+        Some(Self { offset: Offset(fields.u64()?), position: Position(fields.u64()?) })
     }
 }

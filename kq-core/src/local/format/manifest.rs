@@ -7,10 +7,9 @@ use std::time::Duration;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
-use crate::units::{Size, Time, parse_duration, parse_size};
+use crate::config::NO_LIMIT;
+use crate::units::{Size, Time};
 use crate::{Compression, GroupName, Result, TopicSettings, config};
-
-const NONE: &str = "none";
 
 /// Tells a topic from an earlier one of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,8 +77,8 @@ impl TopicFile {
     pub fn encode(id: TopicId, settings: &TopicSettings) -> String {
         let TopicSettings { delete_consumed, compact, compression, .. } = settings;
         let (segment, record) = (Size(settings.segment_size), Size(settings.max_record_size));
-        let time = settings.retention.map_or(NONE.into(), |time| Time(time).to_string());
-        let size = settings.retention_size.map_or(NONE.into(), |size| Size(size).to_string());
+        let time = settings.retention.map_or(NO_LIMIT.into(), |time| Time(time).to_string());
+        let size = settings.retention_size.map_or(NO_LIMIT.into(), |size| Size(size).to_string());
         format!(
             "id = \"{id}\" # Checksums depend on it: never change it.\n\
              retention = \"{time}\"\n\
@@ -139,23 +138,19 @@ fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(
 }
 
 fn retention<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    setting(from, |text| {
-        (text != NONE).then(|| config::check_retention(parse_duration(text)?)).transpose()
-    })
+    setting(from, config::retention).map(|limit| limit.0)
 }
 
 fn retention_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    setting(from, |text| {
-        (text != NONE).then(|| config::check_retention_size(parse_size(text)?)).transpose()
-    })
+    setting(from, config::retention_size).map(|limit| limit.0)
 }
 
 fn segment_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    setting(from, |text| config::check_segment_size(parse_size(text)?).map(Some))
+    setting(from, config::segment_size).map(Some)
 }
 
 fn max_record_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    setting(from, |text| config::check_max_record_size(parse_size(text)?).map(Some))
+    setting(from, config::max_record_size).map(Some)
 }
 
 /// Reads a value as its flag would be read. A size may be `"64K"` or `65536`.

@@ -74,7 +74,7 @@ fn offsets_an_index_and_a_card_are_refused_or_round_trip() {
     let outputs = vec![Output { topic: topic.clone(), id: TopicId(1), token: 2 }];
     let (target, commits, topics) = (Sequence(9), vec![commit(); 3], vec![topic.clone()]);
     mutants_of(&Offsets { topic, target, commits, outputs }.encode(), probe::offsets);
-    mutants_of(&[1; 24], probe::index);
+    mutants_of(&[1; 16], probe::index);
     let card = Card { host: "host".into(), pid: 300, serial: 1, assignor: Assignor::Range, topics };
     mutants_of(&card.encode(), probe::card);
 }

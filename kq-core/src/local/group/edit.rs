@@ -92,8 +92,12 @@ impl Group {
             Err(error) if error.kind() == ErrorKind::Damaged => None,
             lock => Some(lock?),
         };
-        let groups = root.dir().dir(GROUPS)?;
-        root.even_if_full(|| groups.take_away(&folder_name(&self.name)))?.discard()
+        let (groups, name) = (root.dir().dir(GROUPS)?, folder_name(&self.name));
+        // Another has deleted it while we waited. A group of that name would be a new one.
+        if !groups.leads_to(&name, &self.dir)? {
+            return Ok(());
+        }
+        root.even_if_full(|| groups.take_away(&name))?.discard()
     }
 
     pub(super) fn register(&self, id: TopicId, open: Open) -> Result<Option<Register>> {

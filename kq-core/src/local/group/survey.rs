@@ -59,7 +59,7 @@ pub fn survey(root: &Root, scope: &Scope) -> Result<Survey> {
     Ok(Survey { topics, groups, faults: pass.faults, free_bytes: root.dir().free_space().ok() })
 }
 
-/// What is deleted while it is being read looks damaged. A second look finds it gone.
+/// What is deleted while it is being read is an error. A second look finds it gone.
 pub(super) fn twice<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
     read().or_else(|_| read())
 }

@@ -146,8 +146,7 @@ impl ActiveSegment {
         pieces[1..].copy_from_slice(&body.map(IoSlice::new));
         self.with_file(topic, |file| file.write_pieces_at(self.written.0, &mut pieces))?;
 
-        let (offset, append_time) = (header.base, header.append_time);
-        let entry = IndexEntry { offset, position: self.written, append_time };
+        let entry = IndexEntry { offset: header.base, position: self.written };
         self.index.extend(Some(entry).filter(|entry| entry.is_due(header.size())));
         self.written += header.size();
         // Whole steps only: a page that is still being filled would be written twice.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Session;
 use super::feed::Feed;
-use crate::consumer::{NO_OUTPUT, NOT_COMMITTED, not_polled};
+use crate::step::{NO_OUTPUT, NOT_COMMITTED, not_polled};
 use crate::{Error, NewRecord, Offset, PartitionId, Result, TopicName};
 
 pub const SAVE_EVERY: Duration = Duration::from_secs(1);

@@ -6,11 +6,11 @@ use super::Session;
 use super::feed::Feed;
 use super::pace::Situation;
 use super::stall::Stall;
-use crate::consumer::Step;
 use crate::local::Root;
 use crate::local::group::{Group, Member};
 use crate::local::log::Topic;
 use crate::local::sys::Lock;
+use crate::step::Step;
 use crate::{Result, Start, TopicName};
 
 impl Session {

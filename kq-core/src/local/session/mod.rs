@@ -20,7 +20,7 @@ use self::pace::Pace;
 use self::stall::Stall;
 use super::Root;
 use super::group::Member;
-use crate::consumer::Step;
+use crate::step::Step;
 use crate::{ConsumerOptions, Error, Records, Result, TopicName};
 
 pub struct Session {

@@ -88,7 +88,7 @@ impl<'a> Draft<'a> {
     pub fn batch(&mut self, header: &BatchHeader, body: &[&[u8]]) -> Result<()> {
         self.end_hole()?;
         let position = self.written + self.buffer.len() as u64;
-        let entry = IndexEntry { offset: header.base, position, append_time: header.append_time };
+        let entry = IndexEntry { offset: header.base, position };
         self.index.extend(Some(entry).filter(|entry| entry.is_due(header.size())));
         self.buffer.extend(header.encode(self.topic.seed(self.id.partition)));
         body.iter().for_each(|piece| self.buffer.extend_from_slice(piece));

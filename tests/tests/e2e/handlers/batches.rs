@@ -110,3 +110,11 @@ fn a_batch_is_not_halved_for_a_fault_of_the_world() {
     assert_eq!(run.fails(1, "left for the next run").text(), "4\n");
     assert_eq!(kq.lag("g"), 4);
 }
+
+#[test]
+fn a_batch_has_none_of_the_variables_of_one_record() {
+    let kq = kq_tests::Kq::new();
+    kq.sh("kq-produce t --partitions 1 -k k -m 1 -m 2
+           kq-consume t -g g --batch 2 -- env | grep -Eo '^KQ_(COUNT|KEY|OFFSET|PARTITION|TIMESTAMP|TOPIC)=.*'")
+        .prints("KQ_COUNT=2\n");
+}

@@ -143,3 +143,31 @@ fn a_following_member_settles_a_head_only_once_its_writer_has_let_go() {
     wait_for([0], || kq.column("lag g -t t", "lag"));
     assert!(member.stop(Signal::TERM).ok().ends_with("in:tick,t:3,"));
 }
+
+#[test]
+fn a_second_signal_ends_a_producer_that_waits_for_its_turn() {
+    let kq = store();
+    let (before, held) = (state(&kq), hold(&kq, APPEND));
+    let producer = kq.spawn("kq-produce t -m late");
+    held.wait_for(&producer, "it waits");
+    wait_for(false, || {
+        producer.signal(Signal::TERM);
+        producer.is_running()
+    });
+    producer.wait().exits(143);
+    assert_eq!(state(&kq), before);
+}
+
+#[test]
+fn upkeep_that_waits_shows_a_bar_unless_it_is_quiet_and_ends_by_a_signal() {
+    let kq = store();
+    let held = hold(&kq, MAINTENANCE);
+    let quiet = kq.exec(format!("{PRUNE} -q")).on_terminal().spawn();
+    held.wait_for(&quiet, "it waits");
+    let shown = kq.exec(PRUNE).on_terminal().spawn();
+    shown.wait_for_stderr("0 B");
+    shown.signal(Signal::TERM);
+    drop(held);
+    quiet.wait().prints("");
+    shown.wait().exits(143);
+}

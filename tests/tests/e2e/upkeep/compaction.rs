@@ -122,3 +122,13 @@ fn a_damaged_partition_is_left_alone_and_the_others_are_compacted() {
     kq.sh("kq-consume t -p 1").prints("new\n");
     assert_eq!(kq.read(segment), bytes);
 }
+
+#[test]
+fn prune_and_verify_keep_to_the_topic_that_is_named() {
+    let kq = kq_tests::Kq::new();
+    kq.sh("for t in a b; do kq-admin topic create $t --compact; kq-produce $t -k k -m 1 -m 2; done
+           kq-admin prune a; kq-consume a b
+           rm store/topics/b/0/*.log; kq-admin verify a")
+        .prints("2\n1\n2\n");
+    kq.sh("kq-admin verify b").fails(1, "topic 'b' is damaged");
+}

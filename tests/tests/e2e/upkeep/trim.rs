@@ -75,3 +75,13 @@ fn it_needs_to_be_told_one_thing_to_take() {
     }
     kq.sh("kq-admin topic trim tt --consumed --execute").fails(1, "the nearest is 't'");
 }
+
+#[test]
+#[cfg(not(feature = "kafka"))]
+fn a_trim_and_an_age_go_by_the_append_and_not_by_a_records_own_time() {
+    let kq = topic("");
+    kq.sh(r#"kq-produce t -i envelope -m '{"ts":1000,"payload":"x"}'; kq-consume t -g g -n 0"#)
+        .ok();
+    assert!(kq.admin("lag g")[0]["age_seconds"].as_f64().unwrap() < 86_400.0);
+    assert_eq!(kq.column("topic trim t --before 1d --execute", "new"), [0]);
+}
