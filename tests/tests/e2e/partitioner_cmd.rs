@@ -79,7 +79,7 @@ fn a_command_that_stalls_is_killed_with_its_children() {
 #[test]
 fn a_command_that_dies_is_noticed_while_the_input_is_quiet() {
     let kq = Kq::new();
-    produce(&kq, "exit 4", "").spawn().finish().fails(1, "exit status: 4");
+    produce(&kq, "exit 4", "").spawn().finish().fails(1, "exited 4");
 }
 
 #[test]

@@ -130,5 +130,5 @@ fn prune_and_verify_keep_to_the_topic_that_is_named() {
            kq-admin prune a; kq-consume a b
            rm store/topics/b/0/*.log; kq-admin verify a")
         .prints("2\n1\n2\n");
-    kq.sh("kq-admin verify b").fails(1, "topic 'b' is damaged");
+    kq.sh("kq-admin verify b").run().exits(1).says("topic 'b' is damaged");
 }
