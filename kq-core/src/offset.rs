@@ -1,5 +1,6 @@
 //! Where a record is. Offsets and sequences count records; positions count bytes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Add, AddAssign};
 use std::str::FromStr;
@@ -103,6 +104,11 @@ impl PartitionId {
     /// The first `count` partitions.
     pub(crate) fn all(count: usize) -> impl Iterator<Item = Self> {
         (0..count).map(Self::at)
+    }
+
+    /// Takes an offset for each partition, in order.
+    pub(crate) fn label(offsets: Vec<Offset>) -> BTreeMap<Self, Offset> {
+        Self::all(offsets.len()).zip(offsets).collect()
     }
 
     /// Fails if it is not one of the topic's `count` partitions.

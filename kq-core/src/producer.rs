@@ -5,7 +5,7 @@ use std::fmt;
 use crate::backend::{Backend, KafkaWriter, on};
 use crate::local::log::Writer;
 use crate::partitioner::Custom;
-use crate::report::Account;
+use crate::record::Account;
 use crate::{NewRecord, ProducerOptions, Receipt, Result, TopicSettings};
 
 /// Appends records to one topic, in order.

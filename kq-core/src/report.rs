@@ -152,12 +152,3 @@ impl Lag {
         }
     }
 }
-
-/// What has become of a producer's records, and its topic as it last found it.
-#[derive(Default)]
-pub(crate) struct Account {
-    pub stored: u64,
-    pub in_doubt: u64,
-    pub partitions: usize,
-    pub settings: TopicSettings,
-}

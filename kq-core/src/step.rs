@@ -37,8 +37,10 @@ pub(crate) fn not_polled(topic: &TopicName, partition: PartitionId) -> Error {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Missed {
-    /// Where they were.
-    pub partition: TopicPartition,
+    /// Their topic.
+    pub topic: TopicName,
+    /// Their partition.
+    pub partition: PartitionId,
     /// How many there were. Those that compaction had taken before may be among them.
     pub records: u64,
     /// The offset at which reading goes on.
@@ -47,7 +49,7 @@ pub struct Missed {
 
 impl fmt::Display for Missed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { partition: TopicPartition { topic, partition }, records, next } = self;
+        let Self { topic, partition, records, next } = self;
         let records = units::plural(*records, "record");
         write!(
             f,

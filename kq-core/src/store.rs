@@ -91,16 +91,20 @@ impl Store {
         on!(&self.0, store => store.prune(name))
     }
 
-    /// Deletes the records of each partition, in order, that lie before its entry in `starts`. Their
-    /// space comes back a segment at a time.
-    pub fn trim(&self, name: &TopicName, starts: &[Offset]) -> Result<()> {
-        on!(&self.0, store => store.trim(name, starts))
+    /// Deletes the records of each partition in `before` that lie before its offset there. Their space
+    /// comes back a segment at a time.
+    pub fn trim(&self, name: &TopicName, before: &BTreeMap<PartitionId, Offset>) -> Result<()> {
+        let partitions = self.topic(name)?.partitions;
+        before.keys().try_for_each(|partition| partition.check_in(name, partitions.len()))?;
+        let starts: Vec<_> =
+            partitions.iter().map(|it| before.get(&it.id).copied().unwrap_or(it.start)).collect();
+        on!(&self.0, store => store.trim(name, &starts))
     }
 
-    /// For each partition in order, the first offset that was appended at this time or later, or else
+    /// For each partition, the first offset that was appended at this time or later, or else
     /// its end. The time is in milliseconds since 1970.
-    pub fn offsets_at(&self, name: &TopicName, time: i64) -> Result<Vec<Offset>> {
-        on!(&self.0, store => store.offsets_at(name, time))
+    pub fn offsets_at(&self, name: &TopicName, time: i64) -> Result<BTreeMap<PartitionId, Offset>> {
+        on!(&self.0, store => store.offsets_at(name, time)).map(PartitionId::label)
     }
 
     /// The names of the topics, sorted.

@@ -10,8 +10,9 @@ fn both_packages_hold_working_tools_with_their_man_pages_and_completions() {
         std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/package"));
     let out = kq.path("out");
     assert!(package.arg("--tools").arg(bin_dir()).arg(&out).status().unwrap().success());
-    kq.sh("dpkg-deb -x out/kq_*.deb deb; mkdir tar; tar -xf out/kq-*.tar.gz -C tar --strip-components 1")
-        .ok();
+    kq.sh("mkdir -p tar/share own; chmod 700 tar/share; ln -s ../own tar/bin").ok();
+    kq.sh("dpkg-deb -x out/kq_*.deb deb; tar -xf out/kq-*.tar.gz -C tar --strip-components 1").ok();
+    kq.sh("stat -c %a tar/share; ls own").prints("700\nkq-admin\nkq-consume\nkq-produce\n");
     kq.sh("dpkg-deb -f out/kq_*.deb Version").prints(concat!(env!("CARGO_PKG_VERSION"), "\n"));
 
     for (tree, zsh) in [("deb/usr", "vendor-completions"), ("tar", "site-functions")] {
@@ -22,7 +23,8 @@ fn both_packages_hold_working_tools_with_their_man_pages_and_completions() {
                 "cd {tree}; bin/{tool} --generate man >page; zcat share/man/man1/{tool}.1.gz | cmp - page
                  grep -q '^#compdef {tool}' share/zsh/{zsh}/_{tool}
                  grep -q 'complete -c {tool}' share/fish/vendor_completions.d/{tool}.fish
-                 grep -q '^rdkafka v' share/doc/kq/copyright; test -s share/doc/kq/docs/tutorial.md"
+                 grep -q '^rdkafka v' share/doc/kq/copyright; test -s share/doc/kq/docs/tutorial.md
+                 zgrep -q '^==> rdkafka-sys-.*/librdkafka/LICENSE <==' share/doc/kq/notices.gz"
             ))
             .ok();
         }

@@ -78,9 +78,9 @@ impl Reset {
         for (topic, mut commits) in self.commits(store)? {
             let dated =
                 self.target.to_datetime.map(|time| store.offsets_at(&topic, time)).transpose()?;
-            for (index, partition) in store.topic(&topic)?.partitions.iter().enumerate() {
+            for partition in &store.topic(&topic)?.partitions {
                 let Some(commit) = commits.get_mut(&partition.id) else { continue };
-                let dated = dated.as_ref().and_then(|all| all.get(index).copied());
+                let dated = dated.as_ref().and_then(|all| all.get(&partition.id).copied());
                 let old = std::mem::replace(commit, self.target.offset(*commit, partition, dated));
                 rows.push(ResetRow {
                     group: self.name.to_string(),

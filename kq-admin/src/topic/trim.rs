@@ -41,17 +41,20 @@ impl Trim {
             Some(time) => store.offsets_at(name, time)?,
             None => upkeep::consumed(store, name, self.execute.is_given)?.unwrap_or_else(|| {
                 say(format!("no group has joined topic '{name}', so nothing counts as consumed"));
-                Vec::new()
+                Default::default()
             }),
         };
         if self.execute.is_given {
             store.trim(name, &starts)?;
         }
-        let rows = partitions.iter().enumerate().map(|(index, partition)| TrimRow {
+        let rows = partitions.iter().map(|partition| TrimRow {
             topic: name.to_string(),
             partition: partition.id.get(),
             old: partition.start.get(),
-            new: starts.get(index).map_or(partition.start, |&new| new.max(partition.start)).get(),
+            new: starts
+                .get(&partition.id)
+                .map_or(partition.start, |&new| new.max(partition.start))
+                .get(),
         });
         self.listing.print(&rows.collect::<Vec<_>>())?;
         self.execute.conclude()

@@ -110,14 +110,16 @@ fn man_page(command: clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
     page.render_description_section(out)?;
     page.render_options_section(out)?;
     command.get_subcommands().try_for_each(|command| man_section(command, out))?;
-    if let Some(examples) = command.get_after_long_help() {
-        let examples = examples.to_string().replace('\\', r"\e").replace('-', r"\-");
-        let lines = examples.replace('\'', r"\(aq");
-        writeln!(out, ".SH EXAMPLES\n.nf")?;
-        lines.lines().skip(1).try_for_each(|line| writeln!(out, r"\&{}", line.trim_start()))?;
-        writeln!(out, ".fi")?;
-    }
-    Ok(())
+    man_examples(&command, ".SH EXAMPLES", out)
+}
+
+fn man_examples(command: &clap::Command, heading: &str, out: &mut Vec<u8>) -> io::Result<()> {
+    let Some(examples) = command.get_after_long_help() else { return Ok(()) };
+    let examples = examples.to_string().replace('\\', r"\e").replace('-', r"\-");
+    let lines = examples.replace('\'', r"\(aq");
+    writeln!(out, "{heading}\n.nf")?;
+    lines.lines().skip(1).try_for_each(|line| writeln!(out, r"\&{}", line.trim_start()))?;
+    writeln!(out, ".fi")
 }
 
 /// clap_mangen leaves a flag that `-h` hides without its description.
@@ -147,5 +149,6 @@ fn man_section(command: &clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
     let text = String::from_utf8_lossy(&text);
     text.lines().try_for_each(|line| {
         writeln!(out, "{}", if line.starts_with(".SH") { ".PP" } else { line })
-    })
+    })?;
+    man_examples(command, ".PP\nExamples:", out)
 }

@@ -1,5 +1,6 @@
 //! What `kq-admin` does to a folder's files, beyond the API.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Progress, Stop};
@@ -8,7 +9,7 @@ use crate::local::log::Topic;
 pub use crate::local::upkeep::verify::Damage;
 use crate::local::upkeep::{self, Upkeep};
 use crate::local::{Folder, group};
-use crate::{Error, ErrorKind, Offset, Result, Store, TopicName};
+use crate::{Error, ErrorKind, Offset, PartitionId, Result, Store, TopicName};
 
 /// Long work on a store. It counts its bytes on a progress bar, and ends early after a signal.
 pub struct Work<'a> {
@@ -73,6 +74,10 @@ impl<'a> Work<'a> {
 
 /// For each partition, the offset below which every group has handled all, unless no group has joined
 /// the topic. Whoever deletes by the answer `must_last`.
-pub fn consumed(store: &Store, topic: &TopicName, must_last: bool) -> Result<Option<Vec<Offset>>> {
-    on!(&store.0, store => store.consumed(topic, must_last))
+pub fn consumed(
+    store: &Store,
+    topic: &TopicName,
+    must_last: bool,
+) -> Result<Option<BTreeMap<PartitionId, Offset>>> {
+    Ok(on!(&store.0, store => store.consumed(topic, must_last))?.map(PartitionId::label))
 }

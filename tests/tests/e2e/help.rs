@@ -77,9 +77,10 @@ fn the_man_page_describes_every_flag() {
 }
 
 #[test]
-fn the_man_page_has_the_synopses_of_the_help() {
+fn the_man_page_has_the_synopses_and_examples_of_the_help() {
     let page = Kq::new().sh("kq-admin --generate man").ok().replace(r"\-", "-");
     assert!(page.contains(r"\fBkq-admin topic create\fR [OPTIONS] <NAME>"));
+    assert!(page.contains("kq-admin verify orders --store /mnt/backup/kq"));
 }
 
 #[test]

@@ -180,8 +180,9 @@ fn a_release_keeps_the_partitions_whose_revoking_has_not_been_polled() {
     let mut first = store.consumer(options.follow(true)).unwrap();
     poll_for(&mut first, |event| matches!(event, Event::Assigned(_)).then_some(()));
     // Two events queue up, and a rebalance comes between them.
-    store.trim(&topic(), &[Offset::new(1); 2]).unwrap();
-    store.trim(&"u".parse().unwrap(), &[Offset::new(1); 2]).unwrap();
+    for topic in [topic(), "u".parse().unwrap()] {
+        store.trim(&topic, &store.offsets_at(&topic, i64::MAX).unwrap()).unwrap();
+    }
     // A release has it look again at its next poll.
     first.release().unwrap();
     poll_for(&mut first, |event| matches!(event, Event::Missed(_)).then_some(()));
@@ -201,4 +202,16 @@ fn finishing_commits_a_gap_that_its_last_look_has_passed() {
     poll_for(&mut consumer, |event| matches!(event, Event::Assigned(_)).then_some(()));
     assert!(consumer.finish().unwrap());
     assert_eq!(kq.column("lag g", "committed"), [1]);
+}
+
+#[test]
+fn a_trim_leaves_the_partitions_that_it_does_not_name() {
+    let kq = Kq::new();
+    kq.sh("seq 6 | kq-produce t --partitions 3").ok();
+    let store = Store::open(kq.store()).unwrap();
+    let before = |number| (partition(number), Offset::new(1));
+    let refusal = store.trim(&topic(), &[before(0), before(3)].into()).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::NotFound);
+    store.trim(&topic(), &[before(1)].into()).unwrap();
+    kq.sh("kq-consume t").prints("1\n3\n4\n5\n6\n");
 }

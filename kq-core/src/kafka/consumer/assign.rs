@@ -142,6 +142,6 @@ impl Session {
 pub fn miss(lane: &mut Lane, start: Offset) -> Option<Step> {
     let records = lane.commit.waiting(start) - lane.commit.waiting(lane.seen.min(start));
     lane.pass(start);
-    (records > 0)
-        .then(|| Step::Missed(Missed { partition: lane.place.clone(), records, next: start }))
+    let TopicPartition { topic, partition } = lane.place.clone();
+    (records > 0).then_some(Step::Missed(Missed { topic, partition, records, next: start }))
 }

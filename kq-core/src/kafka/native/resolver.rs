@@ -3,8 +3,8 @@
 /// Leaves only `/etc/hosts` and DNS, which glibc has built in since 2.34. For any other source that
 /// `nsswitch.conf` names, it would load a shared library of the system's own glibc, and might crash.
 pub fn use_built_in_resolvers() {
-    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-    {
+    #[cfg(target_env = "gnu")]
+    if cfg!(target_feature = "crt-static") {
         use std::ffi::{c_char, c_int};
 
         unsafe extern "C" {

@@ -14,7 +14,7 @@ use super::Cluster;
 use super::native::Membership;
 use super::topics::{END, places};
 use crate::partitioner::{self, Route};
-use crate::report::Account;
+use crate::record::Account;
 use crate::{
     Error, NewRecord, PartitionId, Partitioner, ProducerOptions, Receipt, Result, TopicName,
 };

@@ -10,7 +10,7 @@ use super::named::Named;
 use super::receipts::Receipts;
 use super::stripe::{Stage, Stripe};
 use crate::local::format::checkpoints::Checkpoint;
-use crate::report::Account;
+use crate::record::Account;
 use crate::{
     Error, ErrorKind, NewRecord, PartitionId, Partitioner, ProducerOptions, Receipt, Result,
 };

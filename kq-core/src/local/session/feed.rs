@@ -63,8 +63,8 @@ impl Feed {
             self.share.iter_mut().for_each(|share| share.finish(partition, offsets.clone()));
             self.has_passed_a_gap = true;
             if missed > 0 {
-                let partition = TopicPartition::new(&self.reader.topic.name, partition);
-                tell(Missed { partition, records: missed, next: offsets.end });
+                let topic = self.reader.topic.name.clone();
+                tell(Missed { topic, partition, records: missed, next: offsets.end });
             }
         }
         filled

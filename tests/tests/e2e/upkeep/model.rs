@@ -92,7 +92,8 @@ impl Model {
 
     fn trim(&mut self) {
         let starts = self.ends.map(|end| self.random.u64(..=end));
-        self.store.trim(&self.topic, &starts.map(Offset::new)).unwrap();
+        let partitions = (0..).map(|number| kq_core::PartitionId::new(number).unwrap());
+        self.store.trim(&self.topic, &partitions.zip(starts.map(Offset::new)).collect()).unwrap();
         self.log
             .iter_mut()
             .for_each(|(it, is_there)| *is_there &= it.offset >= starts[it.partition]);
