@@ -4,6 +4,7 @@ use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use clap::ValueEnum;
 use clap_complete::Shell;
 
@@ -91,7 +92,11 @@ impl Generate {
         let (name, mut text) = (command.get_name().to_owned(), Vec::new());
         match self {
             Self::Man => man_page(command, &mut text)?,
-            Self::Bash => clap_complete::generate(Shell::Bash, &mut command, name, &mut text),
+            Self::Bash => {
+                clap_complete::generate(Shell::Bash, &mut command, name, &mut text);
+                // It spells the hyphen in a tool's name in two ways, and so finds no subcommand.
+                text = text.replace("kq__subcmd__", "kq__");
+            }
             Self::Zsh => clap_complete::generate(Shell::Zsh, &mut command, name, &mut text),
             Self::Fish => clap_complete::generate(Shell::Fish, &mut command, name, &mut text),
         }

@@ -97,3 +97,20 @@ fn completions_know_every_flag() {
     }
     kq.sh("ls -A").prints("");
 }
+
+#[test]
+fn bash_completes_the_name_and_the_flags_of_every_command() {
+    let kq = Kq::new();
+    // Presses Tab after its arguments.
+    let tab = r#". <("$1" --generate bash)
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        $(complete -p "$1" | grep -o '_kq[^ ]*') "$1" "${@: -1}" "${@: -2:1}"
+        printf '%s\n' "${COMPREPLY[@]}""#;
+    kq.write("tab", tab);
+    for command in TOOLS.iter().flat_map(|tool| commands(&kq, tool)) {
+        kq.sh(format!("bash tab {command} --sto")).prints("--store\n");
+        if let Some((_, name)) = command.rsplit_once(' ') {
+            kq.sh(format!("bash tab {command} | grep -x {name}")).prints(format!("{name}\n"));
+        }
+    }
+}
