@@ -43,11 +43,11 @@ fn cure(group: &Group<'_>, cause: &Cause<'_>, store_flag: &str) -> String {
             "a member, process {pid}, is stopped, as by Ctrl-Z or SIGSTOP; to let it go on, run: \
              kill -CONT {pid}"
         ),
-        Cause::Stuck(record) => stuck(group.name, &record, store_flag),
+        Cause::Stuck(record) => stuck(group, &record, store_flag),
         Cause::Hot(Backlog { topic, partition, lag, .. }) => format!(
             "one hot partition, {topic}:{partition}, has {lag} records waiting, and only one \
-             member can read it; use -j to handle its keys in parallel, or choose a key that \
-             spreads better"
+             member can read it; use -j to handle its keys in parallel, or --batch if it is one \
+             key, or choose a key that spreads better"
         ),
         Cause::Idle(idle) => format!(
             "more members than partitions, so {idle} of {} idle; new partitions would take none \
@@ -66,7 +66,7 @@ fn cure(group: &Group<'_>, cause: &Cause<'_>, store_flag: &str) -> String {
     }
 }
 
-fn stuck(group: &str, record: &Backlog<'_>, store_flag: &str) -> String {
+fn stuck(group: &Group<'_>, record: &Backlog<'_>, store_flag: &str) -> String {
     let Backlog { topic, partition, oldest, .. } = record;
     let evidence = match record.overtaken {
         0 if store_flag.contains("kafka://") => {
@@ -77,15 +77,19 @@ fn stuck(group: &str, record: &Backlog<'_>, store_flag: &str) -> String {
         0 => "has not moved (if handlers are just slow, use -j)".into(),
         later => format!("has been passed by {}", plural(later, "later record")),
     };
-    let first = match record.member {
-        Some(member) => {
-            format!("give {member} a --timeout and a --dead-letter topic, or stop the group and")
-        }
-        None => "mend its handler, or".into(),
-    };
     let flags = format!("{store_flag} -t {topic} -p {partition} --offset {oldest} --execute");
-    let skip = remedy::admin("group skip", group, &flags);
-    format!(
-        "one stuck record, offset {oldest} of {topic}:{partition}, {evidence}; {first} run: {skip}"
-    )
+    let skip = remedy::admin("group skip", group.name, &flags);
+    let cure = match record.member {
+        // A skip loses the record for good, so it is never offered on a guess.
+        Some(member) if !group.singles_out(record) => format!(
+            "give {member} a --timeout and a --dead-letter topic; it has other partitions waiting \
+             too, so see its own messages for the record at fault"
+        ),
+        Some(member) => format!(
+            "give {member} a --timeout and a --dead-letter topic, or, if the record itself is at \
+             fault, stop the group and run: {skip}"
+        ),
+        None => format!("mend its handler, or, if the record itself is at fault, run: {skip}"),
+    };
+    format!("one stuck record, offset {oldest} of {topic}:{partition}, {evidence}; {cure}")
 }

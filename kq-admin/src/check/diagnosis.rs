@@ -39,6 +39,16 @@ pub struct Backlog<'a> {
     pub member: Option<&'a str>,
     /// Whether a second look found the same oldest record.
     pub stood_still: bool,
+    /// The oldest record's place in its topic's order. Ages cannot tell: an append has one time.
+    pub turn: Option<u64>,
+}
+
+impl Group<'_> {
+    /// Whether no other record could be the one that holds this one's member up.
+    pub fn singles_out(&self, record: &Backlog<'_>) -> bool {
+        let waiting = self.partitions.iter().filter(|it| it.member == record.member && it.lag > 0);
+        record.overtaken > 0 || waiting.count() == 1
+    }
 }
 
 pub enum Cause<'a> {
@@ -157,7 +167,8 @@ fn stuck<'a>(partitions: &[Backlog<'a>], group: &Group<'a>) -> Vec<Backlog<'a>> 
         Some(member) => it.stood_still && (it.overtaken > 0 || !moving.contains(member)),
         None => it.overtaken > 0,
     };
-    let (mut by_member, rank) = (BTreeMap::new(), |it: &Backlog<'_>| (it.overtaken > 0, it.age));
+    let rank = |it: &Backlog<'_>| (it.overtaken > 0, it.turn.map(Reverse), it.age);
+    let mut by_member = BTreeMap::new();
     for suspect in partitions.iter().filter(|it| it.lag > 0).filter(seems_stuck) {
         let worst = by_member.entry(suspect.member).or_insert(*suspect);
         if rank(suspect) > rank(worst) {

@@ -9,8 +9,8 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use kq_core::cli::remedy;
-use kq_core::cli::{Failure, Stop, escape, parse, stopped_process};
-use kq_core::{Depth, GroupName, Scope, Store, Survey};
+use kq_core::cli::{Failure, Stop, escape, parse, stopped_process, turns};
+use kq_core::{Depth, GroupName, Lag, Scope, Store, Survey};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
@@ -66,6 +66,11 @@ impl Check {
         {
             scope.depth = Depth::Groups;
             groups = self::groups(&survey, store.survey(&scope).ok().as_ref());
+            for (group, info) in groups.iter_mut().zip(&survey.groups) {
+                if group.members > 0 && limits.is_behind(group) {
+                    find_turns(store, group, &info.partitions);
+                }
+            }
         }
         let (mut lines, flag) = (self.store_trouble(store, &survey), remedy::store_flag(store));
         for group in &groups {
@@ -105,7 +110,7 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
     let group = |info: &'a kq_core::GroupInfo| {
         let later = later.and_then(|later| later.groups.iter().find(|it| it.name == info.name));
         let later = later.map_or(&[][..], |later| &later.partitions);
-        let backlog = |row: &'a kq_core::Lag| {
+        let backlog = |row: &'a Lag| {
             let key = (&row.topic, row.partition);
             let again = later.binary_search_by_key(&key, |it| (&it.topic, it.partition));
             Backlog {
@@ -118,6 +123,7 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
                 age: row.age,
                 member: row.member.as_deref(),
                 stood_still: again.is_ok_and(|at| later[at].oldest == row.oldest),
+                turn: None,
             }
         };
         let partitions = info.partitions.iter().map(backlog).collect();
@@ -125,4 +131,12 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
         Group { name: info.name.as_str(), members: info.members.len(), stopped, partitions }
     };
     survey.groups.iter().map(group).collect()
+}
+
+/// It reads a batch of each partition, so it is only for a group that may be stuck.
+fn find_turns(store: &Store, group: &mut Group<'_>, rows: &[Lag]) {
+    let topics = rows.chunk_by(|a, b| a.topic == b.topic);
+    let turns =
+        topics.flat_map(|rows| turns(store, rows).unwrap_or_else(|| vec![None; rows.len()]));
+    group.partitions.iter_mut().zip(turns).for_each(|(backlog, turn)| backlog.turn = turn);
 }

@@ -18,7 +18,7 @@ pub use common::{Common, Tool};
 pub use exit::{Failure, Outcome, main};
 pub use files::{is_torn, sync_name};
 pub use handlers::{Child, Family, Launch, location, seats, window};
-pub use members::stopped_process;
+pub use members::{stopped_process, turns};
 pub use messages::{ending, escape, no_temporary_file, say};
 pub use progress::{Progress, Unit};
 pub use stop::Stop;

@@ -71,6 +71,21 @@ fn a_record_whose_handler_hangs_has_not_moved() {
     wait_for(["t:0"], || kq.members("g"));
     let [line] = findings(&kq, "--max-lag 0");
     assert!(line.contains("one stuck record, offset 0 of t:0, has not moved"), "{line}");
+    assert!(line.ends_with(" -t t -p 0 --offset 0 --execute"), "{line}");
+}
+
+#[test]
+#[cfg(not(feature = "kafka"))]
+fn of_one_appends_records_the_first_that_waits_is_blamed_and_no_skip_is_offered_on_a_guess() {
+    let kq = Kq::new();
+    kq.sh("seq 9 | kq-produce t --partitions 3; touch hold").ok();
+    let handler = "while test $0 = 5 -a -e hold; do sleep 0.1; done";
+    let _member = kq.spawn(format!("kq-consume t -g g -- sh -c '{handler}' {{}}"));
+    wait_for(["t:0 t:1 t:2"], || kq.members("g"));
+    wait_for(5, || kq.lag("g"));
+    let [line] = findings(&kq, "--max-lag 0");
+    assert!(line.contains("one stuck record, offset 1 of t:1, has not moved"), "{line}");
+    assert!(!line.contains("group skip"), "{line}");
 }
 
 #[test]

@@ -68,6 +68,21 @@ impl Cursor {
         Ok(header.map(|header| header.append_time))
     }
 
+    /// Where the first record from `offset` on stands in the topic's order, if its batch has one.
+    #[cfg(feature = "cli")]
+    pub fn sequence(
+        topic: &Topic,
+        partition: PartitionId,
+        extent: &Extent,
+        offset: Offset,
+    ) -> Result<Option<Sequence>> {
+        let batch =
+            Self::new(partition, offset).load(Log { topic, extent, budget: FIRST_WINDOW })?;
+        let mut places = batch.columns.places().iter().enumerate();
+        let first = places.find(|&(index, _)| batch.offset(index) >= offset);
+        Ok(first.map(|(_, &place)| batch.header.stripe + u64::from(place)))
+    }
+
     /// How many of these offsets have no record.
     pub fn holes(
         topic: &Topic,
