@@ -76,7 +76,7 @@ impl Named {
         let (count, name, topic) = (self.stored.count, &self.name, &topic.name);
         Error::invalid(format!(
             "the input {how} the {count} records that topic '{topic}' has under the id '{name}'; \
-             give the same input again, or give this one a new id to store all of it"
+             give the same input again, or give this one a new id to store all of it beside those"
         ))
     }
 }
