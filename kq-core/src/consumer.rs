@@ -20,7 +20,7 @@ pub enum Event<'a> {
     /// The member now owns these partitions.
     Assigned(Vec<TopicPartition>),
     /// These partitions are due to another member, and no more of their records will come. Finish
-    /// or forget those that did, commit, and call [`Consumer::release`].
+    /// or forget those that did, commit, and call [`Consumer::release`]. The other member waits for that.
     Revoking(Vec<TopicPartition>),
     /// A partition is due to this member, but a process that is stopped, or was left behind by a
     /// dead member, holds it. The member waits on. The error names the process.
@@ -71,11 +71,27 @@ pub enum Event<'a> {
 /// assert_eq!(values, [b"tea"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Consumer(pub(crate) Backend<Session, KafkaSession>);
+pub struct Consumer {
+    pub(crate) session: Backend<Session, KafkaSession>,
+    is_finished: bool,
+}
 
 impl Consumer {
+    pub(crate) fn new(session: Backend<Session, KafkaSession>) -> Self {
+        Self { session, is_finished: false }
+    }
+
+    fn open(&mut self) -> Result<&mut Backend<Session, KafkaSession>> {
+        match self.is_finished {
+            true => Err(Error::invalid("the consumer has finished; commit before that")),
+            false => Ok(&mut self.session),
+        }
+    }
+
     /// Waits up to `timeout` for the next event. A member takes part in rebalances only here, but
     /// it is never thrown out for polling late.
+    ///
+    /// Records borrow from the consumer. Copy what must outlast them, as for [`emit`](Self::emit).
     pub fn poll(&mut self, timeout: Duration) -> Result<Event<'_>> {
         self.poll_at_most(usize::MAX, timeout)
     }
@@ -83,8 +99,8 @@ impl Consumer {
     /// Like [`poll`](Self::poll), for at most `max` records. With 0, reading is paused while the
     /// group's events still come.
     pub fn poll_at_most(&mut self, max: usize, timeout: Duration) -> Result<Event<'_>> {
-        Ok(match on!(&mut self.0, session => session.advance(max > 0, timeout))? {
-            Step::Records => Event::Records(on!(&mut self.0, session => session.take(max))),
+        Ok(match on!(self.open()?, session => session.advance(max > 0, timeout))? {
+            Step::Records => Event::Records(on!(&mut self.session, session => session.take(max))),
             Step::Assigned(partitions) => Event::Assigned(partitions),
             Step::Revoking(partitions) => Event::Revoking(partitions),
             Step::Stalled(cause) => Event::Stalled(cause),
@@ -126,41 +142,46 @@ impl Consumer {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn emit(&mut self, record: NewRecord<'_>) -> Result<()> {
-        on!(&mut self.0, session => session.emit(&record))
+        on!(self.open()?, session => session.emit(&record))
     }
 
-    /// Commits every record that has been polled.
+    /// Commits every record that a poll has returned, even one that was never taken from its
+    /// [`Records`]. To take fewer, use [`poll_at_most`](Self::poll_at_most).
     pub fn commit(&mut self) -> Result<()> {
-        on!(&mut self.0, session => session.commit_all())
+        on!(self.open()?, session => session.commit_all())
     }
 
-    /// Commits these offsets and no others, all of them polled. It is for work that ends out of turn.
+    /// Commits these offsets and no others, all of them polled. It is for work that ends out of
+    /// turn: before that on an earlier record of its partition.
     ///
-    /// Offsets may have gaps. So start a record's range after the record polled before it from its
-    /// partition, and the first record's at 0.
+    /// Compaction and Kafka's transactions leave offsets with no record, which have to be committed too.
+    /// So start each range where the one before it ended. If a partition's first polls bring 3, 4 and 7,
+    /// their ranges are `0..4`, `4..5` and `5..8`.
     pub fn commit_ranges<'a>(
         &mut self,
         ranges: impl IntoIterator<Item = (&'a TopicName, PartitionId, Range<Offset>)>,
     ) -> Result<()> {
-        on!(&mut self.0, session => session.commit(ranges.into_iter()))
+        on!(self.open()?, session => session.commit(ranges.into_iter()))
     }
 
     /// Hands over the partitions of every [`Event::Revoking`] so far.
     pub fn release(&mut self) -> Result<()> {
-        on!(&mut self.0, session => session.release())
+        on!(&mut self.session, session => session.release())
     }
 
-    /// Closes the consumer if it has nothing left to read, and says whether it did.
+    /// Closes the consumer if it has nothing left to read, and says whether it did. It commits nothing,
+    /// and once it has closed, a poll or a commit fails.
     ///
     /// A member may have more by now, because another has joined or left; then poll on. If all
     /// members end this way, they leave no record that was there when any of them joined.
     pub fn finish(&mut self) -> Result<bool> {
-        on!(&mut self.0, session => session.finish())
+        self.is_finished = self.is_finished || on!(&mut self.session, session => session.finish())?;
+        Ok(self.is_finished)
     }
 
-    /// Makes the commits durable and leaves the group, whatever is left to read.
+    /// Leaves the group, whatever is left to read. It commits nothing, but makes earlier commits durable.
     pub fn close(mut self) -> Result<()> {
-        on!(&mut self.0, session => session.close())
+        on!(&mut self.session, session => session.close())
     }
 }
 

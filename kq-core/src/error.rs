@@ -7,7 +7,7 @@ use std::path::Path;
 /// The result of any operation in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. It displays as one line that names the file, topic or offset concerned.
+/// What went wrong. It displays as one line, which names any file, topic or offset of the store at fault.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -30,7 +30,7 @@ pub enum ErrorKind {
     Damaged,
     /// The store needs a newer release, or lies where kq cannot keep its promises.
     Unsupported,
-    /// Another process stands in the way.
+    /// A group's member, or a process that holds a lock, stands in the way.
     Busy,
     /// Another producer has the same [id](crate::ProducerOptions::id) just now. Try again.
     InUse,

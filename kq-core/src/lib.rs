@@ -2,7 +2,7 @@
 //! any number of processes share. This is the library behind `kq-produce`, `kq-consume` and
 //! `kq-admin`, and works on the same stores.
 //!
-//! With the feature `kafka`, a store can also be a Kafka cluster.
+//! It is on no registry: depend on it by `path` or `git`. With the feature `kafka`, a store can also be a Kafka cluster.
 //!
 //! Start from a [`Store`]. It makes [`Producer`]s and [`Consumer`]s, and reports on topics and groups.
 //!
@@ -11,7 +11,7 @@
 //!
 //! use kq_core::{ConsumerOptions, Event, GroupName, NewRecord, ProducerOptions, Store};
 //!
-//! # let folder = tempfile::tempdir()?;
+//! let folder = tempfile::tempdir()?;
 //! let store = Store::open(&folder)?;
 //! let (orders, billing) = ("orders".parse()?, "billing".parse::<GroupName>()?);
 //! store.create_topic(&orders, 3, &Default::default())?;
@@ -21,17 +21,20 @@
 //! producer.append(NewRecord::new(b"1 tea").key(b"bob"))?;
 //! producer.flush()?;
 //!
+//! let lag = || store.group(&billing).map(|it| it.partitions.iter().map(|p| p.lag).sum::<u64>());
 //! let mut consumer = store.consumer(ConsumerOptions::new([orders]).group(billing.clone()))?;
-//! loop {
-//!     if let Event::Records(mut records) = consumer.poll_at_most(1, Duration::from_secs(1))? {
-//!         assert_eq!(records.next().and_then(|record| record.value()), Some(&b"2 coffees"[..]));
-//!         consumer.commit()?;
-//!         break;
+//! assert_eq!(lag()?, 2);
+//! while !consumer.finish()? {
+//!     match consumer.poll(Duration::from_secs(1))? {
+//!         Event::Records(records) => {
+//!             records.for_each(|record| println!("{:?}", record.value()));
+//!             consumer.commit()?;
+//!         }
+//!         Event::Revoking(_) => consumer.release()?,
+//!         _ => {}
 //!     }
 //! }
-//!
-//! let lag: u64 = store.group(&billing)?.partitions.iter().map(|partition| partition.lag).sum();
-//! assert_eq!(lag, 1);
+//! assert_eq!(lag()?, 0);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -17,7 +17,8 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicName(Arc<str>);
 
-/// A consumer group's name: any text of 1 to 200 bytes without control characters.
+/// A consumer group's name: any text of 1 to 200 bytes without control characters. `str::parse`
+/// makes one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupName(Arc<str>);
 

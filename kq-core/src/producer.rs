@@ -48,7 +48,8 @@ impl Producer {
         on!(&self.writer, writer => writer.account())
     }
 
-    /// Queues a record. It waits only if a few megabytes are queued already.
+    /// Queues a record. It waits only if a few megabytes are queued already. There is no timer: the
+    /// record may stay in memory, unseen by consumers, until a [`flush`](Self::flush).
     ///
     /// A record that is too large, or names a partition that does not exist, is refused and the
     /// producer can go on. After a failure of the store, every call fails.

@@ -124,7 +124,7 @@ pub struct Lag {
     pub end: Offset,
     /// How many records wait. Those finished out of turn do not count.
     pub lag: u64,
-    /// How many records after the oldest waiting one have been finished out of turn.
+    /// How many records after the oldest waiting one have been [finished out of turn](crate::Consumer::commit_ranges).
     pub finished: u64,
     /// The offset of the oldest waiting record: `committed`, unless that has been deleted.
     pub oldest: Option<Offset>,

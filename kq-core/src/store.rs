@@ -15,6 +15,8 @@ use crate::{ProducerOptions, Result, Scope, Survey, TopicInfo, TopicName, TopicS
 /// A folder of topics and groups, which any number of threads and processes may use at once. Or a
 /// Kafka cluster, where the promises are Kafka's, and what it cannot do is [`ErrorKind::Unsupported`].
 ///
+/// Whatever names a topic or a group that does not exist fails with [`ErrorKind::NotFound`].
+///
 /// It displays as its absolute path, or its address.
 #[derive(Clone)]
 pub struct Store(pub(crate) Backend<Folder, Cluster>);
@@ -27,6 +29,7 @@ impl Store {
     }
 
     /// Like [`open`](Self::open), with librdkafka's settings for a cluster, as names and values.
+    /// A folder takes none.
     pub fn open_with(
         location: impl AsRef<Path>,
         settings: impl IntoIterator<Item = (String, String)>,
@@ -137,10 +140,25 @@ impl Store {
         on!(&self.0, store => store.commits(name))
     }
 
-    /// Moves a group's commits in one topic, each to the nearest offset that is in the log. What it
-    /// had finished out of turn stays finished if the commit moves forward, and only then.
+    /// Moves a group's commits in one topic, each to the nearest offset that is in the log. Partitions
+    /// that `to` leaves out stay as they are. What the group had [finished out of turn](Consumer::commit_ranges)
+    /// stays finished if the commit moves forward, and only then.
     ///
-    /// Fails with [`ErrorKind::Busy`] while the group has members, as the next two do.
+    /// The group must have joined the topic. While it has members, this fails with [`ErrorKind::Busy`],
+    /// as [`skip`](Self::skip) and [`delete_group`](Self::delete_group) do.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let store = kq_core::Store::open(&folder)?;
+    /// # let (orders, billing) = ("orders".parse()?, "billing".parse::<kq_core::GroupName>()?);
+    /// # store.create_topic(&orders, 1, &Default::default())?;
+    /// # store.producer(&orders, Default::default())?.append(kq_core::NewRecord::new(b"tea"))?;
+    /// # store.consumer(kq_core::ConsumerOptions::new([orders.clone()]).group(billing.clone()))?;
+    /// let ends = store.offsets_at(&orders, i64::MAX)?;
+    /// store.reset_group(&billing, &orders, &ends)?;
+    /// assert_eq!(store.group(&billing)?.partitions[0].lag, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn reset_group(
         &self,
         name: &GroupName,
@@ -193,11 +211,12 @@ impl Store {
     /// it follows topics of which none exists yet. On Kafka it joins as it is polled.
     pub fn consumer(&self, options: ConsumerOptions) -> Result<Consumer> {
         options.check()?;
-        Ok(Consumer(map!(&self.0, store => store.session(options)?)))
+        Ok(Consumer::new(map!(&self.0, store => store.session(options)?)))
     }
 
-    /// Calls `handle` for each record, on this many threads, each a member of the options' group.
-    /// It sets the options' interrupt itself. [`Background`] has an example.
+    /// Calls `handle` for each record, on this many threads. More than one need a group, and each is a
+    /// member of it. It sets the options' interrupt itself. [`Background`] has an example, which shows how
+    /// to name `E`.
     pub fn consume_in_background<E: From<Error> + Send + 'static>(
         &self,
         options: ConsumerOptions,

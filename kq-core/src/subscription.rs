@@ -15,7 +15,7 @@ pub enum Start {
     Beginning,
     /// After the newest record.
     End,
-    /// At this offset. Not for a group.
+    /// At this offset, even one past the end. Not for a group.
     At(Offset),
     /// This many records before the end. Not for a group.
     Last(u64),
@@ -96,7 +96,8 @@ impl ConsumerOptions {
         Self { group: Some(group), ..self }
     }
 
-    /// Whether to wait for more records, and for topics that do not exist yet.
+    /// Whether to wait for more records, and for topics that do not exist yet. Otherwise the reading ends
+    /// where the topics did when the consumer was made, or when its group's newest member joined.
     pub fn follow(self, follow: bool) -> Self {
         Self { follow, ..self }
     }

@@ -26,7 +26,7 @@ pub fn window(store: &Store) -> u64 {
 
 /// While a process has these open, the partitions of a member that has died do not move on.
 pub fn seats(consumer: &Consumer) -> Vec<BorrowedFd<'_>> {
-    match &consumer.0 {
+    match &consumer.session {
         Backend::Local(session) => session.seats().collect(),
         Backend::Kafka(_) => Vec::new(),
     }

@@ -159,6 +159,20 @@ fn a_paused_consumer_gets_no_records_and_loses_none() {
 }
 
 #[test]
+fn a_commit_after_the_finish_is_refused() {
+    let (kq, store) = store_with(3);
+    let mut consumer = store.consumer(in_group()).unwrap();
+    catch_up(&mut consumer);
+    wait_until("it finishes", || {
+        consumer.poll(BRIEFLY).unwrap();
+        consumer.finish().unwrap()
+    });
+    assert_eq!(consumer.commit().unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(consumer.poll(BRIEFLY).unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!((consumer.finish().unwrap(), kq.lag("g")), (true, 3));
+}
+
+#[test]
 fn a_consumer_can_move_to_a_thread_and_be_woken_there() {
     let (_kq, store) = store_with(1);
     let (bell, mut button) = io::pipe().unwrap();
