@@ -70,7 +70,7 @@ pub(super) fn group_remedies(store: &Store, faults: &[Fault]) -> Vec<String> {
         let delete = remedy::admin("group delete", group.as_str(), &remedy::store_flag(store));
         format!(
             "group '{group}' is damaged, and repair mends only topics; copy the damaged file back \
-             from a backup, or start the group anew, without its commits: {delete}"
+             from a backup, or, to start the group anew without its commits, see: {delete}"
         )
     };
     own.filter_map(|fault| fault.group.as_ref()).map(cure).collect()
