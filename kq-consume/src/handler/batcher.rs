@@ -44,7 +44,7 @@ pub struct Batcher<'a> {
     window: u64,
     /// A buffer for one formatted record.
     text: Vec<u8>,
-    /// The tasks that are complete, for the worker to schedule.
+    /// The tasks that are complete, for the member to schedule.
     pub sealed: Vec<(Option<Lane>, Task)>,
 }
 

@@ -151,7 +151,7 @@ impl Capture {
     }
 }
 
-/// Prints what the captures hold, apart from results, with no other worker's output in between.
+/// Prints what the captures hold, apart from results, with no other member's output in between.
 pub fn print<'a>(
     captures: impl IntoIterator<Item = &'a mut Capture>,
     stdout: &Stdout,

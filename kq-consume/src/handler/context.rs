@@ -1,4 +1,4 @@
-//! What the workers of one run share: the command, the guardian, the rate and the dead letters.
+//! What the members of one run share: the command, the guardian, the rate and the dead letters.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};

@@ -23,7 +23,7 @@ pub struct DeadLetter<'a> {
     pub error: &'a str,
 }
 
-/// The workers of a run share one, behind a lock.
+/// The members of a run share one, behind a lock.
 #[derive(Default)]
 pub struct DeadLetterProducer {
     /// Opened for the first letter, so that a run without failures creates no topic.

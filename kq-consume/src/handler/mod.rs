@@ -1,6 +1,6 @@
 //! Running a command for each record, and committing the record when it exits 0.
 //!
-//! Each consumer has a `worker`, whose `batcher` makes records into `task`s. The `scheduler` says
+//! Each consumer is a `member`, whose `batcher` makes records into `task`s. The `scheduler` says
 //! which task may run, and a `job` runs the `command` for it. If the command fails, the `policy`
 //! decides whether the task is tried again, halved, or sent as a `dead_letter` within the `limit`,
 //! and `work` carries that out. With `--to`, a task's `results` are stored with its commit. If this
@@ -18,6 +18,7 @@ pub mod guardian;
 mod job;
 mod limit;
 mod location;
+mod member;
 mod policy;
 mod results;
 mod scheduler;
@@ -26,13 +27,12 @@ mod spill;
 mod stdin;
 mod task;
 mod work;
-mod worker;
 
 use kq_core::cli::Failure;
 use kq_core::{Consumer, ErrorKind, Store, TopicInfo, TopicName, TopicSettings};
 
 pub use self::context::HandlerContext;
-use self::worker::Worker;
+use self::member::Member;
 use crate::epoll::Epoll;
 
 /// Runs the command for one consumer's records, until they are all handled or the run stops.
@@ -44,7 +44,7 @@ pub fn handle(
     if let Some(topic) = &context.handler.to {
         context.results.prepare(&context.run.plan.store, topic)?;
     }
-    Worker::new(context, consumer, epoll).run()
+    Member::new(context, consumer, epoll).run()
 }
 
 /// Describes a topic, after creating it if it is missing.

@@ -21,7 +21,7 @@ impl Results {
     pub fn prepare(&self, store: &Store, topic: &TopicName) -> Result<(), Failure> {
         let limit =
             super::ensure_topic(store, topic, &Default::default())?.settings.max_record_size;
-        // Every worker prepares the topic, and the first answer stands.
+        // Every member prepares the topic, and the first answer stands.
         let _ = self.limit.set(limit);
         Ok(())
     }

@@ -17,7 +17,7 @@ use crate::handler::dead_letter::DeadLetter;
 use crate::handler::policy::{Blame, Case, Decision, Failed, time_after};
 use crate::handler::spill;
 
-/// What the worker is to do with a task after an attempt.
+/// What the member is to do with a task after an attempt.
 pub enum Next {
     /// Run it again, or run its first half, after this long.
     RunAfter(Duration),

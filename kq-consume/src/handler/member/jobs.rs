@@ -1,4 +1,4 @@
-//! A worker's jobs: starting each, acting on how it ends, and committing its task.
+//! A member's jobs: starting each, acting on how it ends, and committing its task.
 
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use kq_core::cli::internals::{self, Spill};
 use kq_core::cli::{Failure, say};
 
-use super::Worker;
+use super::Member;
 use crate::handler::command::Subject;
 use crate::handler::job::Job;
 use crate::handler::policy::Failed;
@@ -18,7 +18,7 @@ use crate::handler::work::{LEFT, Next};
 /// A round of checks that takes longer than this has been blocked on a write.
 const NOTICEABLE_DELAY: Duration = Duration::from_millis(100);
 
-impl<'a> Worker<'a> {
+impl<'a> Member<'a> {
     /// Starts every task that may start now. Returns the time at which the next may, if that depends
     /// only on the clock.
     pub(super) fn start_jobs(&mut self) -> Result<Option<Instant>, Failure> {

@@ -1,18 +1,18 @@
-//! A worker's polls: how many records to ask for, how long to wait, and what each event means.
+//! A member's polls: how many records to ask for, how long to wait, and what each event means.
 
 use std::time::{Duration, Instant};
 
 use kq_core::cli::{Failure, internals};
 use kq_core::{Event, TopicPartition};
 
-use super::Worker;
+use super::Member;
 use crate::handler::location::InputPartition;
 use crate::handler::spill;
 use crate::notices;
 
 /// The longest that an open batch waits for records which exist, and have not been fetched yet.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(2);
-/// Nothing signals that another worker has given some of `-n` back, so the quota is read this often.
+/// Nothing signals that another member has given some of `-n` back, so the quota is read this often.
 const QUOTA_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Whether more records are to come.
@@ -34,7 +34,7 @@ impl InputState {
     }
 }
 
-impl Worker<'_> {
+impl Member<'_> {
     /// Polls once. It returns by `next_start`, or sooner if a job needs a check.
     pub(super) fn poll(&mut self, next_start: Option<Instant>) -> Result<(), Failure> {
         let run = self.context.run;
@@ -82,7 +82,7 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// How long a poll may wait, when the worker has room for `capacity` records and `-n` lets it
+    /// How long a poll may wait, when the member has room for `capacity` records and `-n` lets it
     /// take `allowed` of them.
     fn poll_timeout(&self, capacity: usize, allowed: usize) -> Duration {
         let could_run_open_batch = capacity > 0 && !self.batcher.is_empty();

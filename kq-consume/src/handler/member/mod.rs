@@ -22,7 +22,7 @@ use super::scheduler::{Scheduler, TaskId};
 use super::work::Work;
 use crate::epoll::Epoll;
 
-pub struct Worker<'a> {
+pub struct Member<'a> {
     context: &'a HandlerContext<'a>,
     /// The jobs come before the consumer so that they are dropped first: no command may still be
     /// running when the consumer lets go of its partitions.
@@ -44,7 +44,7 @@ pub struct Worker<'a> {
     failure: Option<Failure>,
 }
 
-impl<'a> Worker<'a> {
+impl<'a> Member<'a> {
     pub fn new(context: &'a HandlerContext<'a>, consumer: Consumer, epoll: Epoll) -> Self {
         let window = window(&context.run.plan.store);
         Self {
@@ -126,7 +126,7 @@ impl<'a> Worker<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Says whether a worker that has no tasks is done. The group may yet have more for it to read.
+    /// Says whether a member that has no tasks is done. The group may yet have more for it to read.
     fn try_to_leave(&mut self) -> Result<bool, Failure> {
         if self.input == InputState::LimitReached {
             return Ok(true);
@@ -137,7 +137,7 @@ impl<'a> Worker<'a> {
         } else {
             self.input == InputState::CaughtUp
         };
-        // While other workers have claimed all of `-n`, this one stays, in case they give some back.
+        // While other members have claimed all of `-n`, this one stays, in case they give some back.
         if !has_waited_enough || run.quota.left() == 0 {
             return Ok(false);
         }
@@ -171,7 +171,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// How many records a worker may leave unfinished while later ones are finished. The window bounds
+/// How many records a member may leave unfinished while later ones are finished. The window bounds
 /// memory, and also the gaps that a commit has to remember, for which Kafka has less room.
 fn window(store: &kq_core::Store) -> u64 {
     if kq_core::cli::is_folder(store) { 4096 } else { 512 }
