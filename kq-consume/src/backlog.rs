@@ -9,7 +9,7 @@ use crate::plan::Plan;
 /// The progress bar calls it only once it is about to show, so a short run pays nothing.
 pub fn estimator(plan: &Plan, rule: CommitRule) -> impl FnOnce(u64) -> Option<u64> + Send + use<> {
     let (store, topics, group) = (plan.store.clone(), plan.topics.clone(), plan.group.clone());
-    let count = plan.count;
+    let (peeked, count) = (plan.peeked.clone(), plan.count);
     let can_be_counted = !plan.follows && (plan.reads_all || group.is_some());
     move |done| {
         if !can_be_counted {
@@ -19,7 +19,10 @@ pub fn estimator(plan: &Plan, rule: CommitRule) -> impl FnOnce(u64) -> Option<u6
             // Nothing is committed yet, so the lag still counts the records that are done.
             Some(group) if rule == CommitRule::AtEnd => lag(&store, &group, &topics)?,
             Some(group) => done + lag(&store, &group, &topics)?,
-            None => stored_records(&store, &topics),
+            None => match peeked {
+                Some(group) => lag(&store, &group, &topics)?,
+                None => stored_records(&store, &topics),
+            },
         };
         Some(total.min(count.unwrap_or(u64::MAX)))
     }

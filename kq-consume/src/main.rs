@@ -19,6 +19,7 @@ mod format;
 mod handler;
 mod notices;
 mod output;
+mod pattern;
 mod plan;
 mod preflight;
 mod program;

@@ -41,9 +41,42 @@ pub fn introduce(plan: &Plan) {
         match (plan.missing_topic_error(topic), &plan.group) {
             (Some(error), _) if plan.follows => say(format!("{error}; waiting for '{topic}'")),
             (None, Some(group)) => tell_of_start(plan, group, topic),
+            (None, None) => {
+                if let Some(group) = &plan.peeked {
+                    tell_of_peek(plan, group, topic);
+                }
+            }
             _ => {}
         }
     }
+}
+
+/// Says that a search has found nothing, and why that may be, since it prints nothing and exits 0.
+pub fn tell_of_empty_search(plan: &Plan) {
+    match plan.offset {
+        Some(Start::Last(count)) => say(format!(
+            "no record was selected; -o -{count} searches only the last {count} of each partition"
+        )),
+        _ => say("no record was selected"),
+    }
+}
+
+/// A mistyped group has handled nothing, so every record would seem to wait for it.
+fn tell_of_peek(plan: &Plan, group: &GroupName, topic: &TopicName) {
+    let start = starting_point(plan);
+    match plan.store.commits(group) {
+        Ok(commits) if !commits.keys().any(|committed| committed.topic == *topic) => {
+            say(format!("group '{group}' is new to topic '{topic}', and would start at {start}"));
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            say(format!("{error}; a new group would start topic '{topic}' at {start}"));
+        }
+        _ => {}
+    }
+}
+
+fn starting_point(plan: &Plan) -> &'static str {
+    if plan.offset == Some(Start::End) { "its end" } else { "the oldest record" }
 }
 
 fn tell_of_start(plan: &Plan, group: &GroupName, topic: &TopicName) {
@@ -54,7 +87,7 @@ fn tell_of_start(plan: &Plan, group: &GroupName, topic: &TopicName) {
         Err(_) => return,
     };
     if !has_joined {
-        let start = if plan.offset == Some(Start::End) { "its end" } else { "the oldest record" };
+        let start = starting_point(plan);
         say(format!("group '{group}' is new to topic '{topic}', and starts at {start}"));
     } else if plan.offset.is_some() {
         say(format!(

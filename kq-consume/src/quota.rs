@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub struct Quota {
+    count: u64,
     unclaimed: AtomicU64,
     unspent: AtomicU64,
 }
@@ -13,12 +14,17 @@ pub struct Quota {
 impl Quota {
     pub fn new(count: Option<u64>) -> Self {
         let count = count.unwrap_or(u64::MAX);
-        Self { unclaimed: count.into(), unspent: count.into() }
+        Self { count, unclaimed: count.into(), unspent: count.into() }
     }
 
     /// How many records may still be claimed.
     pub fn left(&self) -> usize {
         self.unclaimed.load(Relaxed) as usize
+    }
+
+    /// Whether no record has been claimed.
+    pub fn is_unused(&self) -> bool {
+        self.unclaimed.load(Relaxed) == self.count
     }
 
     /// Takes up to `wanted` records, and returns how many that was.

@@ -32,7 +32,11 @@ pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
     if has_timed_out {
         notices::tell_of_missing_topics(plan);
     }
+    let has_found_nothing = plan.has_filter && run.quota.is_unused() && !stop.is_requested();
     let count = run.progress.finish();
+    if plan.is_watched && has_found_nothing {
+        notices::tell_of_empty_search(plan);
+    }
     if run.shows_progress
         && let Some(group) = &plan.group
     {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::backend::{Backend, KafkaSession, map, on};
 use crate::contract::{ConsumerSession, OffsetCommitter};
+use crate::latest::Latest;
 use crate::local::session::Session;
 use crate::step::Step;
 use crate::{
@@ -79,12 +80,19 @@ pub enum Event<'a> {
 pub struct Consumer {
     pub(crate) session: Backend<Session, KafkaSession>,
     pub(crate) options: ConsumerOptions,
+    latest: Option<Latest>,
     is_finished: bool,
 }
 
 impl Consumer {
     pub(crate) fn new(session: Backend<Session, KafkaSession>, options: ConsumerOptions) -> Self {
-        Self { session, options, is_finished: false }
+        let latest = options.latest.clone().map(Latest::new);
+        Self { session, options, latest, is_finished: false }
+    }
+
+    /// Whether records are held back that the session has already handed out.
+    pub(crate) fn holds_latest(&self) -> bool {
+        self.latest.as_ref().is_some_and(Latest::is_holding)
     }
 
     fn check_open(&self) -> Result<()> {
@@ -111,13 +119,15 @@ impl Consumer {
     /// group's events still come.
     pub fn poll_at_most(&mut self, max: usize, timeout: Duration) -> Result<Event<'_>> {
         self.check_open()?;
-        let step =
-            on!(&mut self.session, session => ConsumerSession::advance(session, max > 0, timeout));
+        let step = match &mut self.latest {
+            Some(latest) if max > 0 => latest.advance(&mut self.session, &self.options, timeout),
+            _ => on!(&mut self.session, it => ConsumerSession::advance(it, max > 0, timeout)),
+        };
         Ok(match self.in_group(step)? {
-            Step::Records => {
-                let taken = map!(&mut self.session, session => ConsumerSession::take(session, max));
-                Event::Records(Records::new(taken))
-            }
+            Step::Records => Event::Records(match &mut self.latest {
+                Some(latest) => latest.take(),
+                None => Records::new(map!(&mut self.session, it => ConsumerSession::take(it, max))),
+            }),
             Step::Assigned(partitions) => Event::Assigned(partitions),
             Step::Revoking(partitions) => Event::Revoking(partitions),
             Step::Stalled(cause) => Event::Stalled(cause.in_group(self.options.group.as_ref())),
@@ -213,7 +223,7 @@ impl Consumer {
     ///
     /// Each call may sync the commits, so call it on [`Event::CaughtUp`] and not after every poll.
     pub fn finish(&mut self) -> Result<bool> {
-        if !self.is_finished {
+        if !self.is_finished && !self.holds_latest() {
             let result = on!(&mut self.session, session => ConsumerSession::finish(session));
             self.is_finished = self.in_group(result)?;
         }

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec};
-
 use crate::{Consumer, Error, Event, Missed, Offset, Record, Result};
 
 /// About this much work is done between two commits, and between two looks at the group.
@@ -27,7 +25,7 @@ impl Consumer {
         mut handle: impl FnMut(Result<Record<'_>, Missed>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut max = 1;
-        while !self.is_interrupted() {
+        while !self.options.is_interrupted() {
             match self.poll_at_most(max, Duration::MAX)? {
                 Event::Records(records) => {
                     let (started, count) = (Instant::now(), records.len());
@@ -81,14 +79,6 @@ impl Consumer {
                 _ => return outcome,
             }
         }
-    }
-
-    /// A poll notices the interrupt only when it would wait, which with a backlog may be much later.
-    fn is_interrupted(&self) -> bool {
-        self.options.interrupt.as_ref().is_some_and(|descriptor| {
-            let mut descriptors = [PollFd::new(&**descriptor, PollFlags::IN)];
-            rustix::event::poll(&mut descriptors, Some(&Timespec::default())) == Ok(1)
-        })
     }
 }
 

@@ -9,6 +9,7 @@ pub use crate::config::{
     Limit, check_partitions, max_record_size, retention, retention_size, segment_size,
 };
 use crate::contract::{ConsumerSession, GroupAdmin, RetryTracker};
+pub use crate::filter::{Filter, ValuePattern, WantedHeader};
 pub use crate::local::format::bookmarks::{FileBookmark, FileId, Fingerprint, LogBookmark, Mark};
 pub use crate::local::log::{Bookmarks, Comparison};
 pub use crate::local::sys::lease::has_writer;
@@ -114,8 +115,33 @@ pub fn refusing_deadlock(
     ConsumerOptions { run_waits_for_us: Some(waits_for_us), ..options }
 }
 
+/// Makes a consumer without a group hand out only the records that the filter selects.
+pub fn selecting(options: ConsumerOptions, filter: Filter) -> ConsumerOptions {
+    ConsumerOptions { filter, latest: None, ..options }
+}
+
+/// Like [`selecting`], but of each of the filter's keys only the last record counts, and that only if
+/// it is no tombstone. These records come whenever the consumer has caught up.
+pub fn selecting_latest(options: ConsumerOptions, mut filter: Filter) -> ConsumerOptions {
+    let keys = std::mem::take(&mut filter.keys);
+    ConsumerOptions {
+        filter: Filter { keys, ..Filter::default() },
+        latest: Some(filter),
+        ..options
+    }
+}
+
+/// Makes a consumer without a group leave out what this group has handled by the time that the consumer
+/// opens each topic. It neither joins the group nor creates it.
+pub fn peeking(options: ConsumerOptions, group: GroupName) -> ConsumerOptions {
+    ConsumerOptions { peeked: Some(group), ..options }
+}
+
 /// Whether [`Consumer::finish`] would close the consumer. It stays open, and can still commit.
 pub fn is_drained(consumer: &mut Consumer) -> Result<bool> {
+    if consumer.holds_latest() {
+        return Ok(false);
+    }
     let result = on!(&mut consumer.session, session => ConsumerSession::is_drained(session));
     consumer.in_group(result)
 }

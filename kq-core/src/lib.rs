@@ -52,6 +52,7 @@ mod commit_metadata;
 mod config;
 mod error;
 mod error_context;
+mod filter;
 mod name;
 mod offset;
 mod producer_options;
@@ -79,6 +80,7 @@ mod contract;
 mod for_each;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod latest;
 mod local;
 mod maintenance;
 mod owned_record;

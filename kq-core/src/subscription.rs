@@ -4,6 +4,10 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use crate::commit::Commit;
+use crate::filter::Filter;
 use crate::{Assignor, Error, GroupName, Offset, PartitionId, Result, TopicName};
 
 /// Where a consumer starts in each partition.
@@ -30,6 +34,17 @@ impl Start {
             Self::At(offset) => offset,
             Self::Last(count) => Offset(in_log.end.0.saturating_sub(count)).max(in_log.start),
         }
+    }
+
+    /// What a consumer counts as done in such a partition, given its group's commit there, if any.
+    /// `Beginning` and `End` give way to a commit. The others can only leave out more.
+    pub(crate) fn done_in(self, in_log: Range<Offset>, commit: Option<Commit>) -> Commit {
+        let first = self.offset_in(in_log);
+        let Some(mut commit) = commit else { return Commit::at(first) };
+        if let Self::At(_) | Self::Last(_) = self {
+            commit.advance(first);
+        }
+        commit
     }
 
     /// Where to start in a topic that was made after the consumer. All its records are new to the consumer,
@@ -66,6 +81,12 @@ pub struct ConsumerOptions {
     pub(crate) start: Start,
     pub(crate) partitions: Vec<PartitionId>,
     pub(crate) period: Period,
+    /// What the session selects.
+    pub(crate) filter: Filter,
+    /// Set if only each key's last record is wanted: the further tests that this record must pass.
+    pub(crate) latest: Option<Filter>,
+    /// For a consumer without a group, the group whose handled records it leaves out.
+    pub(crate) peeked: Option<GroupName>,
     pub(crate) assignor: Option<Assignor>,
     pub(crate) output: Option<TopicName>,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
@@ -85,6 +106,9 @@ impl ConsumerOptions {
             start: Start::Beginning,
             partitions: Vec::new(),
             period: Period::default(),
+            filter: Filter::default(),
+            latest: None,
+            peeked: None,
             assignor: None,
             output: None,
             interrupt: None,
@@ -143,6 +167,21 @@ impl ConsumerOptions {
         Self { interrupt: Some(Arc::new(descriptor.into())), ..self }
     }
 
+    /// Whether the interrupt is readable. A poll notices that only when it would wait, which with a
+    /// backlog may be much later.
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|descriptor| {
+            let mut descriptors = [PollFd::new(&**descriptor, PollFlags::IN)];
+            rustix::event::poll(&mut descriptors, Some(&Timespec::default())) == Ok(1)
+        })
+    }
+
+    /// The group whose commits say where to start: the consumer's own, or the one that it peeks at.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn starting_group(&self) -> Option<&GroupName> {
+        self.group.as_ref().or(self.peeked.as_ref())
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let has_group = self.group.is_some();
         if has_group && !self.partitions.is_empty() {
@@ -153,6 +192,10 @@ impl ConsumerOptions {
         }
         if has_group && self.period != Period::default() {
             return Err(Error::invalid("a member of a group cannot leave out records by time"));
+        }
+        if has_group && (!self.filter.is_empty() || self.latest.is_some() || self.peeked.is_some())
+        {
+            return Err(Error::invalid("a member of a group cannot select records"));
         }
         if self.output.as_ref().is_some_and(|topic| !has_group || self.topics.contains(topic)) {
             return Err(Error::invalid(

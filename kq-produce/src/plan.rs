@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kq_core::cli::parse::Bytes;
+use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Failure, expand_home, require_folder};
 use kq_core::{PartitionId, Partitioner, Store, TopicName};
 
@@ -258,13 +258,5 @@ fn format(args: &Args) -> Result<Format, Failure> {
 
 /// A name alone is a header whose value is null, as in kcat.
 fn header(text: OsString) -> Result<(Vec<u8>, Option<Vec<u8>>), Failure> {
-    let text = text.into_vec();
-    match memchr::memchr(b'=', &text) {
-        Some(at @ 1..) => Ok((text[..at].to_vec(), Some(text[at + 1..].to_vec()))),
-        None if !text.is_empty() => Ok((text, None)),
-        _ => {
-            let text = String::from_utf8_lossy(&text);
-            Err(Failure::usage(format!("a header is NAME=VALUE or NAME, and '{text}' is not")))
-        }
-    }
+    parse::header(&text).map_err(Failure::usage)
 }

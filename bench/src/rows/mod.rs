@@ -3,6 +3,7 @@
 mod acks;
 mod bulk;
 mod files;
+mod find;
 mod follow;
 mod grown;
 mod handlers;
@@ -78,8 +79,14 @@ pub fn all(scale: Scale) -> Vec<Table> {
         beside,
         rows: rows.into_iter().flatten().collect(),
     };
-    let floor =
-        vec![bulk::rows(), json::rows(), once::rows(), short::rows(scale), handlers::rows(scale)];
+    let floor = vec![
+        bulk::rows(),
+        json::rows(),
+        find::rows(),
+        once::rows(),
+        short::rows(scale),
+        handlers::rows(scale),
+    ];
     let shapes = vec![shapes::rows(), grown::rows(scale), survey::rows(scale)];
     let waits = vec![follow::rows(scale), turns::rows(scale), takeover::rows()];
     vec![

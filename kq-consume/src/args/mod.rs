@@ -1,5 +1,6 @@
 //! The command line, as typed.
 
+mod filter;
 mod handler;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Common, Tool};
 use kq_core::{GroupName, Offset, PartitionId, Start, TopicName};
 
+pub use self::filter::FilterArgs;
 pub use self::handler::{BATCH_ALL, HandlerArgs, Order};
 use crate::format::Format;
 use crate::program::{NEEDS_DASHES, is_command};
@@ -19,6 +21,16 @@ const EXAMPLES: &str = r#"Examples:
 
   # The last ten of each partition, and then whatever comes
   kq-consume orders -o -10 -F
+
+  # What happened to one order, and its state now
+  kq-consume orders -k 4711 -J
+  kq-consume orders -k 4711 --latest
+
+  # Today's refunds from the shop
+  kq-consume orders --since 24h -H source=shop --grep '(?i)refund'
+
+  # The next ten that a group will get, left for it
+  kq-consume orders -g billing --peek -n 10
 
   # What this group has not seen yet
   kq-consume orders -g archive >> orders.txt
@@ -63,6 +75,14 @@ pub struct Args {
     #[arg(short, long, value_name = "NAME")]
     pub group: Option<GroupName>,
 
+    /// With -g, print what the group has not handled, and neither join nor commit
+    ///
+    /// Records that were finished out of turn are left out. It creates nothing, and read permission is
+    /// enough. Filters, -p, -o, --since and --until then narrow what it prints.
+    #[arg(long, requires = "group", hide_short_help = true)]
+    #[arg(conflicts_with_all = ["commit", "threads", "assignor"])]
+    pub peek: bool,
+
     /// Wait for more, or for the topic to exist
     #[arg(short = 'F', long)]
     pub follow: bool,
@@ -78,13 +98,13 @@ pub struct Args {
     pub count: Option<u64>,
 
     /// Read only this partition (repeatable)
-    #[arg(short, long, value_name = "N", conflicts_with = "group")]
+    #[arg(short, long, value_name = "N")]
     pub partition: Vec<PartitionId>,
 
     /// beginning, end, an offset, or -N for the last N
     ///
-    /// It applies to each partition. With -g it is beginning or end, and counts only when the group
-    /// first joins the topic.
+    /// It applies to each partition, and before any filter: -o -1000 --grep X searches the last
+    /// 1,000. With -g it is beginning or end, and counts only when the group first joins the topic.
     #[arg(short, long, value_name = "WHERE", allow_hyphen_values = true, value_parser = start)]
     pub offset: Option<Start>,
 
@@ -92,16 +112,17 @@ pub struct Args {
     ///
     /// It goes by a record's own time. A moment is RFC 3339, 2026-12-25 or '2026-12-25 09:00' in
     /// local time, @EPOCH_SECONDS, or a time such as 2h, meaning that long ago.
-    #[arg(long, value_name = "MOMENT", value_parser = parse::moment, conflicts_with = "group")]
-    #[arg(hide_short_help = true)]
+    #[arg(long, value_name = "MOMENT", value_parser = parse::moment, hide_short_help = true)]
     pub since: Option<i64>,
 
     /// Only records from before this moment
     ///
     /// With -F it goes on following after that, since records' own times come in any order.
-    #[arg(long, value_name = "MOMENT", value_parser = parse::moment, conflicts_with = "group")]
-    #[arg(hide_short_help = true)]
+    #[arg(long, value_name = "MOMENT", value_parser = parse::moment, hide_short_help = true)]
     pub until: Option<i64>,
+
+    #[command(flatten)]
+    pub filter: FilterArgs,
 
     /// Print the key and SEP before the value
     ///
@@ -144,8 +165,7 @@ pub struct Args {
     /// This suits a very long drain, and piped members that share a group. But a reader that takes
     /// records and then fails has lost them for the group. It changes nothing for other outputs.
     #[arg(long, value_name = "WHEN", requires = "group", hide_short_help = true)]
-    // clap waives a requirement that conflicts with a flag that is given, so those flags are named too.
-    #[arg(conflicts_with_all = ["command", "handler", "partition", "since", "until"])]
+    #[arg(conflicts_with_all = ["command", "handler"])]
     pub commit: Option<Commit>,
 
     /// Be N members of the group, one thread each

@@ -1,11 +1,13 @@
 //! What the flags mean, checked as far as can be without the store.
 
 mod handler;
+mod selection;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use kq_core::cli::Failure;
+use kq_core::cli::internals::{peeking, selecting, selecting_latest};
 use kq_core::{Assignor, ConsumerOptions, Error, ErrorKind, GroupName, Start, Store, TopicName};
 
 pub use self::handler::{HandlerPlan, PLACEHOLDER};
@@ -16,13 +18,21 @@ pub struct Plan {
     pub store: Store,
     pub options: ConsumerOptions,
     pub topics: Vec<TopicName>,
+    /// The group that the run joins.
     pub group: Option<GroupName>,
+    /// With `--peek`, the group whose handled records are left out. The run then has no `group`.
+    pub peeked: Option<GroupName>,
+    /// Whether `-k`, `-H` or `--grep` was given.
+    pub has_filter: bool,
+    /// Whether a filter, `--since`, `-o` or `-n` says which records are meant.
+    #[expect(dead_code, reason = "a command still needs a group")]
+    pub names_records: bool,
     /// `-o`, if it was given.
     pub offset: Option<Start>,
     pub follows: bool,
     pub idle_timeout: Option<Duration>,
     pub count: Option<u64>,
-    /// Whether a consumer without a group reads every record of its topics.
+    /// Whether no flag leaves out records by their place, their time or what they hold.
     pub reads_all: bool,
     pub format: Format,
     /// Whether `--commit taken` was given.
@@ -37,9 +47,12 @@ pub struct Plan {
 impl Plan {
     pub fn new(args: Args) -> Result<Self, Failure> {
         let start = args.offset.unwrap_or_default();
-        if args.group.is_some() && !matches!(start, Start::Beginning | Start::End) {
-            return Err(Failure::usage("with -g, -o is beginning or end"));
-        }
+        selection::check_group(&args)?;
+        let (group, peeked) = if args.peek { (None, args.group) } else { (args.group, None) };
+        let filter = selection::filter(&args.filter)?;
+        let has_filter = !filter.is_empty();
+        let names_records =
+            has_filter || args.since.is_some() || args.offset.is_some() || args.count.is_some();
         let follows = args.follow || args.idle_timeout.is_some();
         if let (Some(since), Some(until)) = (args.since, args.until)
             && since > until
@@ -47,6 +60,7 @@ impl Plan {
             return Err(Failure::usage("--since is later than --until"));
         }
         let reads_all = start == Start::Beginning
+            && !has_filter
             && args.partition.is_empty()
             && args.since.is_none()
             && args.until.is_none();
@@ -62,15 +76,20 @@ impl Plan {
             .since(args.since)
             .until(args.until)
             .partitions(args.partition);
-        if let Some(group) = &args.group {
+        let select = if args.filter.latest { selecting_latest } else { selecting };
+        options = select(options, filter);
+        if let Some(group) = &group {
             options = options.group(group.clone());
+        }
+        if let Some(group) = &peeked {
+            options = peeking(options, group.clone());
         }
         match args.assignor {
             Some(args::Assignor::Range) => options = options.assignor(Assignor::Range),
             Some(args::Assignor::RoundRobin) => options = options.assignor(Assignor::RoundRobin),
             None => {}
         }
-        let handler = HandlerPlan::new(args.handler, args.group.as_ref(), &args.topics)?;
+        let handler = HandlerPlan::new(args.handler, group.as_ref(), &args.topics)?;
         if let Some(topic) = handler.as_ref().and_then(|handler| handler.to.clone()) {
             options = options.output(topic);
         }
@@ -81,7 +100,10 @@ impl Plan {
             store: args.common.store()?,
             options,
             topics: args.topics,
-            group: args.group,
+            group,
+            peeked,
+            has_filter,
+            names_records,
             offset: args.offset,
             follows,
             idle_timeout: args.idle_timeout,

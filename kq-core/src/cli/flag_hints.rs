@@ -16,6 +16,10 @@ pub fn hint(tool: &str, flag: &str) -> Option<&'static str> {
         ("kq-consume", "-e") => "exiting at the end is the default, and -F waits for more",
         ("kq-consume", "-G") => "-g NAME joins a group",
         ("kq-consume", "--max-messages") => "-n N stops after N records",
+        ("kq-consume", "--filter") => "-k, -H and --grep select by key, header and value",
+        ("kq-consume", "--dry-run" | "--no-commit") => {
+            "--peek prints what a group has not handled, and commits nothing"
+        }
         // The user may mean kcat's count, or the flag of `sh -c`.
         ("kq-consume", "-c") => "-n N stops after N records, and a command goes after --",
         _ => return None,

@@ -1,6 +1,9 @@
 //! The values of flags.
 
-use bstr::ByteVec;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::{ByteSlice, ByteVec};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
@@ -32,6 +35,16 @@ pub fn separator(text: &str) -> Result<Bytes> {
 /// Like [`separator`], for what is printed after a record, which may be nothing.
 pub fn terminator(text: &str) -> Result<Bytes> {
     Ok(unescape(text).into())
+}
+
+/// Reads `NAME=VALUE`, or `NAME` alone, which has no value.
+pub fn header(text: &OsStr) -> Result<(Vec<u8>, Option<Vec<u8>>)> {
+    let bytes = text.as_bytes();
+    match bytes.find_byte(b'=') {
+        Some(at @ 1..) => Ok((bytes[..at].to_vec(), Some(bytes[at + 1..].to_vec()))),
+        None if !bytes.is_empty() => Ok((bytes.to_vec(), None)),
+        _ => Err(format!("a header is NAME=VALUE or NAME, and '{}' is not", text.display())),
+    }
 }
 
 /// Reads RFC 3339, a local date with or without a time, `@EPOCH_SECONDS`, or a duration, meaning

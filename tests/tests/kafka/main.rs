@@ -20,15 +20,18 @@ mod shared {
     mod check;
     mod consume;
     mod delivery;
+    mod find;
     pub mod fixtures;
     mod follow;
     mod formats;
     mod groups;
     mod handlers;
+    mod latest;
     mod maintenance;
     mod messages;
     mod metrics;
     mod once;
+    mod peek;
     mod period;
     mod produce;
     mod rebalance;

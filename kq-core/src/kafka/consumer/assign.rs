@@ -1,5 +1,5 @@
 //! Taking partitions up and handing them over. A member starts each at its group's commit, and a
-//! consumer without a group where its options say.
+//! consumer without a group where its options say, or at the commit of the group that it peeks at.
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer;
@@ -7,7 +7,6 @@ use rdkafka::consumer::Consumer;
 use super::Session;
 use super::partition::{PartitionKey, PartitionState};
 use super::state::Assignment;
-use crate::commit::Commit;
 use crate::contract::ConsumerSession;
 use crate::kafka::group_offsets::Commits;
 use crate::kafka::lookup::all_partitions;
@@ -42,7 +41,11 @@ impl Session {
             self.initial_counts = self.partition_counts.clone();
         }
         if self.options.group.is_none() && !added.is_empty() {
-            let starts = self.open_partitions(&added, Commits::new())?;
+            let commits = match &self.options.peeked {
+                Some(group) => self.cluster.stable_commits(group, &added)?,
+                None => Commits::new(),
+            };
+            let starts = self.open_partitions(&added, commits)?;
             let assigned = self.client.client.incremental_assign(&starts);
             assigned.map_err(|error| self.error(&error.into()))?;
         }
@@ -124,19 +127,19 @@ impl Session {
         let mut starts = Vec::new();
         for (index, (id, extent)) in partitions.iter().zip(&extents).enumerate() {
             let Some(key) = self.key_of(&id.topic, id.partition) else { continue };
-            let mut first = self.start_in(&id.topic, key).offset_in(extent.start..extent.end);
-            if let Some(period_starts) = &period_starts {
-                first = first.max(period_starts[index].unwrap_or(extent.end));
-            }
             let commit = commits.remove(id);
-            if let (Some(group), Some(commit)) = (&self.options.group, &commit) {
+            if let (Some(group), Some(commit)) = (self.options.starting_group(), &commit) {
                 commit.check(group, id, extent.end)?;
             }
             let is_new = commit.is_none();
+            let mut done = self.start_in(&id.topic, key).done_in(extent.start..extent.end, commit);
+            if let Some(period_starts) = &period_starts {
+                done.advance(period_starts[index].unwrap_or(extent.end));
+            }
             let target = if self.options.follow { None } else { Some(extent.end) };
-            let mut state =
-                PartitionState::new(id.clone(), commit.unwrap_or(Commit::at(first)), target);
+            let mut state = PartitionState::new(id.clone(), done, target);
             state.has_changed = is_new;
+            state.backlog_end = self.options.latest.is_some().then_some(extent.end);
             state.defers_gaps = self.options.piped_run.is_some();
             if let Some(missed) = state.skip_deleted(extent.start) {
                 self.steps.push_back(Step::Missed(missed));

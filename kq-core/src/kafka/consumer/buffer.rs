@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::partition::PartitionKey;
+use crate::filter::Filter;
 use crate::kafka::native::{ClientResult, Message};
 use crate::wire::put_bytes;
 use crate::{Offset, TopicName};
@@ -45,9 +46,20 @@ impl FetchBuffer {
         !self.is_empty() && (self.records.len() >= MAX_RECORDS || self.bytes.len() >= MAX_BYTES)
     }
 
-    /// Copies a message in. Fails if librdkafka cannot parse its headers.
-    pub fn push(&mut self, origin: PartitionKey, message: Message<'_>) -> ClientResult<()> {
+    /// Copies a message in, if the filter selects it. Fails if librdkafka cannot parse its headers.
+    pub fn push(
+        &mut self,
+        origin: PartitionKey,
+        message: Message<'_>,
+        filter: &Filter,
+    ) -> ClientResult<()> {
+        if !filter.selects_key(message.key()) || !filter.selects_value(message.value()) {
+            return Ok(());
+        }
         let headers = message.headers()?;
+        if !filter.selects_headers(headers.clone()) {
+            return Ok(());
+        }
         if self.is_empty() {
             self.bytes.clear();
             self.records.clear();

@@ -12,6 +12,9 @@ use crate::{Error, ErrorKind, Offset, PartitionId, Result, TopicPartition};
 
 /// How often a follower looks for new topics and partitions.
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
+/// How many events are taken off the queue of records at a time. A filter may leave out millions in
+/// a row, and the caller has deadlines to keep meanwhile.
+const SEARCH_BUDGET: usize = 8192;
 
 /// What librdkafka has found at an offset.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,12 +38,19 @@ impl Session {
             self.handle(event)?;
         }
         let mut wants_more = wants_records && self.buffer.is_empty();
+        let mut budget = SEARCH_BUDGET;
         while wants_more && let Some(event) = self.messages.poll(Duration::ZERO) {
             let is_record = event.kind() == Kind::Fetch;
             self.handle(event)?;
             // The end of a partition may add a range to the commit, ahead of the records in the buffer.
             // A commit has room for only so many ranges, so those records are handed out first.
             wants_more = if is_record { !self.buffer.is_full() } else { self.buffer.is_empty() };
+            budget -= 1;
+            if budget == 0 {
+                // The queue may not be empty, and then librdkafka would not end the next sleep.
+                let _ = rustix::io::write(&self.wakeup, &1u64.to_ne_bytes());
+                break;
+            }
         }
         Ok(())
     }
@@ -94,7 +104,7 @@ impl Session {
         if !is_in_period || state.commit.covers(offset) {
             return Ok(());
         }
-        self.buffer.push(key, message).map_err(|cause| {
+        self.buffer.push(key, message, &self.options.filter).map_err(|cause| {
             let topic = &self.options.topics[key.topic_index];
             let action = format!(
                 "read the headers of the record in topic '{topic}' partition {partition} at offset \

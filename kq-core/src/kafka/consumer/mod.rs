@@ -179,8 +179,8 @@ impl Session {
         messages.notify(Arc::clone(&wakeup));
         client.events.notify(Arc::clone(&wakeup));
 
-        let joined_topics = match &options.group {
-            Some(group) if options.start != Start::Beginning => {
+        let joined_topics = match options.starting_group() {
+            Some(group) if options.start == Start::End => {
                 cluster.all_commits(group)?.into_keys().map(|id| id.topic).collect()
             }
             _ => Vec::new(),

@@ -28,6 +28,10 @@ pub struct PartitionState {
     pub fetched_to: Offset,
     /// Where a consumer that does not follow stops: the partition's end when it was assigned.
     pub target: Option<Offset>,
+    /// If this is set, a follower has caught up once it has passed this offset. It is for
+    /// a caller that holds records back until then.
+    /// Under a steady load, its partitions might never all be at their ends at the same moment.
+    pub backlog_end: Option<Offset>,
     /// Whether librdkafka has found nothing more to fetch. If that happens short of the target, an open
     /// transaction hides the rest.
     pub is_at_end: bool,
@@ -51,6 +55,7 @@ impl PartitionState {
             polled_to: start,
             fetched_to: Offset(0),
             target,
+            backlog_end: None,
             is_at_end: false,
             is_fetching: false,
             is_revoked: false,
@@ -64,7 +69,9 @@ impl PartitionState {
     }
 
     pub fn is_caught_up(&self) -> bool {
-        self.is_past_target() || (self.is_at_end && self.target.is_none())
+        self.is_past_target()
+            || (self.is_at_end && self.target.is_none())
+            || self.backlog_end.is_some_and(|end| self.received_to >= end)
     }
 
     /// Adds these offsets to the commit, along with any gap that was deferred.

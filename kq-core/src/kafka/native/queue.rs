@@ -181,7 +181,7 @@ impl<'a> Message<'a> {
     }
 
     /// librdkafka parses the headers only on this call, and fails if there are over 100,000.
-    pub fn headers(self) -> ClientResult<impl Iterator<Item = Header<'a>>> {
+    pub fn headers(self) -> ClientResult<impl Iterator<Item = Header<'a>> + Clone> {
         let mut all = ptr::null_mut();
         // SAFETY: the message is alive, and owns the headers. Without any, `all` stays null.
         match unsafe { rd::rd_kafka_message_headers(self.0, &raw mut all) }.into() {

@@ -123,6 +123,18 @@ impl Columns {
         }
     }
 
+    /// The index of the record whose line holds the byte that lies `distance` bytes after the start
+    /// of the value at `index`.
+    #[inline]
+    pub fn line_after(&self, index: usize, distance: usize) -> usize {
+        let fields = &self.values.fields[index..];
+        if distance < fields[0].length as usize {
+            return index;
+        }
+        let position = fields[0].start as usize + distance;
+        index + fields.partition_point(|field| field.start as usize <= position) - 1
+    }
+
     /// The lines of these neighbouring records in one piece, and where each ends in that piece.
     pub fn run_of_lines<'a>(
         &'a self,

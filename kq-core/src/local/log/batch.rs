@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::filter::Filter;
 use crate::local::format::batch::BatchHeader;
+use crate::local::format::builder::BatchBuilder;
 use crate::local::format::columns::Columns;
 use crate::local::sys::Map;
-use crate::{Offset, PartitionId};
+use crate::{Compression, Offset, OwnedRecord, PartitionId};
 
 /// The methods take an index below the header's count.
 pub struct Batch {
@@ -21,6 +23,19 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// A batch in memory with this one record, so that a copy can be lent out as a stored record is.
+    pub fn of_copy(record: &OwnedRecord) -> Self {
+        let mut builder = BatchBuilder::default();
+        record.with_new_record(|record| builder.push(&record, 0));
+        let header = BatchHeader { base: record.offset(), ..builder.encode(Compression::None) };
+        let bytes = builder.body().concat();
+        let Some(columns) = Columns::decode(&header, &bytes) else {
+            unreachable!("what the builder has encoded can be decoded");
+        };
+        let (body, map) = (0..bytes.len() as u64, Arc::new(Map::of_copy(0, bytes)));
+        Self { partition: record.partition(), header, columns, map, body, expanded: None }
+    }
+
     #[inline]
     fn body(&self) -> &[u8] {
         self.expanded.as_deref().or_else(|| self.map.get(&self.body)).unwrap_or_default()
@@ -64,6 +79,31 @@ impl Batch {
 
     pub fn headers(&self, index: usize) -> &[u8] {
         self.columns.header_bytes(self.body(), index)
+    }
+
+    /// For each record, whether the filter selects it.
+    pub(super) fn selected(&self, filter: &Filter) -> Vec<bool> {
+        let (body, columns) = (self.body(), &self.columns);
+        let selects = |index| {
+            filter.selects_key(columns.key(body, index))
+                && filter.selects_headers(columns.headers(body, index))
+                && filter.selects_value(columns.value(body, index))
+        };
+        let count = columns.places().len();
+        // Keys are quicker to compare than values are to search, so they go first if there are any.
+        let Some(pattern) = filter.pattern.as_ref().filter(|_| filter.keys.is_empty()) else {
+            return (0..count).map(selects).collect();
+        };
+        // The values lie one after another, so one search passes over all those that cannot match.
+        let (mut is_selected, lines, mut next) = (vec![false; count], columns.lines(body), 0);
+        while next < count
+            && let Some(distance) = pattern.first_candidate(lines(next).0)
+        {
+            let index = columns.line_after(next, distance);
+            is_selected[index] = selects(index);
+            next = index + 1;
+        }
+        is_selected
     }
 
     pub fn time(&self, index: usize) -> i64 {

@@ -42,7 +42,7 @@ pub use cursor::Cursor;
 pub use dates::Dates;
 pub use fault::{OUT_OF_PLACE, check_flags, damaged_at};
 pub use name_table::{NAME_TABLES, NameTable};
-pub use reader::{Passed, Reader, Selection, Slot};
+pub use reader::{Fill, Passed, Reader, Selection, Slot};
 pub use segment::SegmentId;
 pub use topic::Topic;
 pub use view::{HeadView, Role};

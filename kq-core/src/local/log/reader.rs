@@ -11,6 +11,7 @@ use super::cursor::CursorInput;
 use super::fault::cut_while_read;
 use super::{Batch, Cursor, HeadView, Topic};
 use crate::commit::Commit;
+use crate::filter::Filter;
 use crate::local::format::batch::flag;
 use crate::offset::Sequence;
 use crate::subscription::Period;
@@ -26,6 +27,20 @@ const MIN_WINDOW: u64 = 32 << 10;
 /// How often to try a read that looks damaged. Maintenance can cause that for a moment, but not this
 /// many times in a row.
 const MAX_TRIES: usize = 5;
+/// How many bytes one fill may read without finding a record to hand out.
+const SEARCH_BUDGET: u64 = 2 << 20;
+
+/// What a fill has come to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fill {
+    /// There are records to take.
+    Records,
+    /// All that it has read was left out, and there is more. A search of a large topic pauses like
+    /// this, so that the caller can keep its deadlines.
+    Searching,
+    /// Every partition has been read up to the limit.
+    AtLimit,
+}
 
 /// A record of the loaded stripe.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,6 +99,8 @@ pub struct Reader {
     pub view: HeadView,
     /// Records of other times are left out.
     pub period: Period,
+    /// So are those that this does not select.
+    pub filter: Filter,
     /// Stripes with this sequence number or a later one are not read yet.
     limit: Sequence,
     partitions: BTreeMap<PartitionId, PartitionState>,
@@ -108,6 +125,7 @@ impl Reader {
             topic,
             view,
             period: Period::default(),
+            filter: Filter::default(),
             partitions: BTreeMap::new(),
             due: Vec::new(),
             waiting: BinaryHeap::new(),
@@ -169,9 +187,8 @@ impl Reader {
         cut.map_or(Ok(()), |batch| Err(cut_while_read(&self.topic, batch.partition)))
     }
 
-    /// Loads the next stripe, if nothing is left of the last. Returns whether there are records to
-    /// take.
-    pub fn fill(&mut self) -> Result<bool> {
+    /// Loads the next stripe that has records to take, if nothing is left of the last.
+    pub fn fill(&mut self) -> Result<Fill> {
         self.check_uncut()?;
         let mut tries = 1;
         loop {
@@ -199,7 +216,8 @@ impl Reader {
         }
     }
 
-    fn try_fill(&mut self) -> Result<bool> {
+    fn try_fill(&mut self) -> Result<Fill> {
+        let mut searched = 0;
         while self.handed == self.slots.len() {
             for Batch { partition, header, .. } in self.batches.drain(..) {
                 let Some(state) = self.partitions.get_mut(&partition) else { continue };
@@ -208,6 +226,9 @@ impl Reader {
             }
             self.slots.clear();
             self.handed = 0;
+            if searched >= SEARCH_BUDGET {
+                return Ok(Fill::Searching);
+            }
             self.look_ahead()?;
             match self.waiting.peek() {
                 Some(&Reverse((stripe, _))) if stripe < self.limit => self.load(stripe)?,
@@ -218,11 +239,12 @@ impl Reader {
                         state.cursor.unmap();
                     }
                     self.topic.journal.release();
-                    return Ok(false);
+                    return Ok(Fill::AtLimit);
                 }
             }
+            searched += self.batches.iter().map(|batch| batch.header.size()).sum::<u64>();
         }
-        Ok(true)
+        Ok(Fill::Records)
     }
 
     /// Hands out up to `max` of the loaded records.
@@ -305,12 +327,14 @@ impl Reader {
         Ok(())
     }
 
-    /// Fills `slots` with the loaded records in written order, leaving out those that are done or
-    /// outside the period.
+    /// Fills `slots` with the loaded records in written order, leaving out those that are done,
+    /// outside the period or not selected.
     fn interleave(&mut self) {
         let period = self.period;
+        let filter = Some(&self.filter).filter(|filter| !filter.is_empty());
         let is_wanted_whole = |batch: &Batch| {
-            self.partitions[&batch.partition].done.reach() <= batch.header.base
+            filter.is_none()
+                && self.partitions[&batch.partition].done.reach() <= batch.header.base
                 && period.holds(batch.header.min_time)
                 && period.holds(batch.header.max_time)
         };
@@ -325,11 +349,17 @@ impl Reader {
         self.slots.resize(last_places.max().map_or(0, |&last| usize::from(last) + 1), VACANT);
         let (slots, mut placed, mut displaced) = (&mut self.slots[..], 0, Vec::new());
         for (number, batch) in self.batches.iter().enumerate() {
+            let selected = filter.map(|filter| batch.selected(filter));
+            if selected.as_ref().is_some_and(|selected| !selected.contains(&true)) {
+                continue;
+            }
             let (is_whole, done) =
                 (is_wanted_whole(batch), &self.partitions[&batch.partition].done);
             for (index, &place) in batch.columns.places().iter().enumerate() {
                 if is_whole
-                    || (!done.covers(batch.offset(index)) && period.holds(batch.time(index)))
+                    || (selected.as_ref().is_none_or(|selected| selected[index])
+                        && !done.covers(batch.offset(index))
+                        && period.holds(batch.time(index)))
                 {
                     let slot = Slot { batch: number as u16, index: index as u16 };
                     match std::mem::replace(&mut slots[usize::from(place)], slot) {

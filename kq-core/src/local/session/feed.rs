@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::commit::Commit;
+use crate::local::Root;
 use crate::local::format::head::Extent;
-use crate::local::group::{Group, Member, Share};
-use crate::local::log::{HeadView, Passed, Reader, Role, Topic};
+use crate::local::group::{Group, Member, Share, peek};
+use crate::local::log::{Fill, HeadView, Passed, Reader, Role, Topic};
 use crate::local::sys::Lock;
 use crate::{
     ConsumerOptions, Missed, Offset, PartitionId, Result, Start, TopicName, TopicPartition,
@@ -29,11 +30,22 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn open(topic: Topic, options: &ConsumerOptions, start: Start) -> Result<Self> {
+    pub fn open(
+        root: &Root,
+        topic: Topic,
+        options: &ConsumerOptions,
+        start: Start,
+    ) -> Result<Self> {
+        // The commits are read before the head, so that they are never ahead of it.
+        let peeked = match &options.peeked {
+            Some(group) => peek(root, group, &topic)?.map(|offsets| (group, offsets)),
+            None => None,
+        };
         let role = if options.group.is_some() { Role::Member } else { Role::Ungrouped };
         let view = HeadView::current(&topic, role)?;
         let mut reader = Reader::new(topic, view);
         reader.period = options.period;
+        reader.filter = options.filter.clone();
         let count = reader.partitions();
         let partitions_seen =
             (role == Role::Ungrouped && options.partitions.is_empty()).then_some(count);
@@ -41,8 +53,13 @@ impl Feed {
             PartitionId::all(partitions_seen.unwrap_or(0)).chain(options.partitions.clone())
         {
             partition.check_in(&reader.topic.name, count)?;
-            let first = first_offset(start, &reader.view.head.partitions[partition.index()]);
-            reader.add(partition, Commit::at(first));
+            let extent = reader.view.head.partitions[partition.index()];
+            let mut commit = None;
+            if let Some((group, offsets)) = &peeked {
+                let place = TopicPartition::new(&reader.topic.name, partition);
+                commit.insert(offsets.commit(partition)).check(group, &place, extent.end)?;
+            }
+            reader.add(partition, start.done_in(extent.start..extent.end, commit));
         }
         let ends = reader.view.head.partitions.iter().map(|extent| extent.end).collect();
         let last_gaps = options.piped_run.map(|_| BTreeMap::new());
@@ -81,9 +98,9 @@ impl Feed {
         self.reader.view.refresh(&self.reader.topic)
     }
 
-    /// Returns whether there are records to take. Offsets that the reader has skipped count as
+    /// Has the reader look for records to take. Offsets that the reader has skipped count as
     /// done, and `report_missed` is told of any records that were missed there.
-    pub fn fill(&mut self, mut report_missed: impl FnMut(Missed)) -> Result<bool> {
+    pub fn fill(&mut self, mut report_missed: impl FnMut(Missed)) -> Result<Fill> {
         let filled = self.reader.fill();
         for Passed { partition, offsets, missed } in self.reader.passed.drain(..) {
             if let Some(gaps) = &mut self.last_gaps {

@@ -8,7 +8,7 @@ use super::feed::Feed;
 use super::pace::Situation;
 use super::stall::{self, Stall};
 use crate::local::group::{Check, Group, Member};
-use crate::local::log::Topic;
+use crate::local::log::{Fill, Topic};
 use crate::local::sys::Lock;
 use crate::local::{Root, upgrade};
 use crate::step::Step;
@@ -28,7 +28,7 @@ impl Session {
             } else {
                 Topic::open(root, name).map(Some)
             };
-            let open = |topic| Feed::open(topic, &self.options, start);
+            let open = |topic| Feed::open(root, topic, &self.options, start);
             let feed = topic.and_then(|topic| topic.map(open).transpose());
             if let Some(feed) = feed.map_err(|error| error.in_topic(name))? {
                 feeds.push(feed);
@@ -205,7 +205,7 @@ impl Session {
             }
         }
         let must_be_reported = |step: &Step| matches!(step, Step::Missed(_) | Step::Stalled(_));
-        Ok(!self.fill()? && !self.steps.iter().any(must_be_reported))
+        Ok(self.fill()? == Fill::AtLimit && !self.steps.iter().any(must_be_reported))
     }
 
     /// Writes and syncs the commits and leaves the group, after which there is nothing to poll.

@@ -22,7 +22,7 @@ use self::pace::Pace;
 use self::stall::Stall;
 use super::Root;
 use super::group::Member;
-use super::log::Selection;
+use super::log::{Fill, Selection};
 use crate::step::Step;
 use crate::{ConsumerOptions, Error, Result, TopicName};
 
@@ -99,9 +99,20 @@ impl Session {
                     // Missed records are reported first. If `fill` also failed, the next call meets
                     // the same error.
                     return Ok(step);
-                } else if filled? {
-                    self.has_reported_caught_up = false;
-                    return Ok(Step::Records);
+                }
+                match filled? {
+                    Fill::Records => {
+                        self.has_reported_caught_up = false;
+                        return Ok(Step::Records);
+                    }
+                    Fill::Searching => {
+                        now = Instant::now();
+                        if now - began >= timeout || self.options.is_interrupted() {
+                            return Ok(Step::Idle);
+                        }
+                        continue;
+                    }
+                    Fill::AtLimit => {}
                 }
                 if !self.has_reported_caught_up && self.stall.is_none() {
                     self.has_reported_caught_up = true;
@@ -129,13 +140,14 @@ impl Session {
 
     /// Finds a feed with records. A follower's limits are raised only when all have reached them, so
     /// that a busy topic cannot starve another.
-    fn fill(&mut self) -> Result<bool> {
+    fn fill(&mut self) -> Result<Fill> {
         loop {
             for _ in 0..self.feeds.len() {
                 let feed = &mut self.feeds[self.current];
                 let filled = feed.fill(|missed| self.steps.push_back(Step::Missed(missed)));
-                if filled.map_err(|error| error.in_topic(feed.name()))? {
-                    return Ok(true);
+                let filled = filled.map_err(|error| error.in_topic(feed.name()))?;
+                if filled != Fill::AtLimit {
+                    return Ok(filled);
                 }
                 self.current = (self.current + 1) % self.feeds.len();
             }
@@ -145,7 +157,7 @@ impl Session {
                     if self.options.follow { feed.follow()? } else { feed.outrun_compaction()? };
             }
             if !has_more {
-                return Ok(false);
+                return Ok(Fill::AtLimit);
             }
         }
     }

@@ -1,0 +1,56 @@
+//! What the flags that leave records out mean, and that a member of a group can have none of them.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use kq_core::Start;
+use kq_core::cli::internals::{Filter, WantedHeader};
+use kq_core::cli::{Failure, parse};
+
+use crate::args::{Args, FilterArgs};
+
+pub fn filter(flags: &FilterArgs) -> Result<Filter, Failure> {
+    let mut filter = Filter::default();
+    filter.keys.extend(flags.key.iter().map(|key| key.as_bytes().to_vec()));
+    for text in &flags.header {
+        let (name, value) = parse::header(text).map_err(Failure::usage)?;
+        filter.headers.push(WantedHeader { name, value });
+    }
+    if let Some(pattern) = &flags.grep {
+        filter.pattern = Some(Arc::new(pattern.clone()));
+    }
+    Ok(filter)
+}
+
+/// Refuses what a group cannot do, unless it is only looked at.
+pub fn check_group(args: &Args) -> Result<(), Failure> {
+    let has_command = !args.handler.command.is_empty();
+    if args.peek && has_command {
+        return Err(Failure::usage(
+            "--peek cannot be used with a command, since the group would handle those records \
+             again; leave --peek out to handle them",
+        ));
+    }
+    if args.group.is_none() || args.peek {
+        return Ok(());
+    }
+    if !matches!(args.offset, None | Some(Start::Beginning | Start::End)) {
+        return Err(Failure::usage("with -g, -o is beginning or end"));
+    }
+    let hides = "the group would commit the records that it hides";
+    let flags = [
+        ("--key", !args.filter.key.is_empty(), hides),
+        ("--header", !args.filter.header.is_empty(), hides),
+        ("--grep", args.filter.grep.is_some(), hides),
+        ("--since", args.since.is_some(), hides),
+        ("--until", args.until.is_some(), hides),
+        ("--partition", !args.partition.is_empty(), "the group gives its members their partitions"),
+    ];
+    let Some((flag, _, reason)) = flags.into_iter().find(|&(_, is_given, _)| is_given) else {
+        return Ok(());
+    };
+    let advice = if has_command { "" } else { "add --peek to look at what waits, or " };
+    Err(Failure::usage(format!(
+        "{flag} cannot be used with -g, since {reason}; {advice}leave out one of the two"
+    )))
+}
