@@ -10,7 +10,8 @@ use crate::plan::Plan;
 pub fn estimator(plan: &Plan, rule: CommitRule) -> impl FnOnce(u64) -> Option<u64> + Send + use<> {
     let (store, topics, group) = (plan.store.clone(), plan.topics.clone(), plan.group.clone());
     let (peeked, count) = (plan.peeked.clone(), plan.count);
-    let can_be_counted = !plan.follows && (plan.reads_all || group.is_some());
+    let can_be_counted =
+        !plan.follows && plan.delay.is_zero() && (plan.reads_all || group.is_some());
     move |done| {
         if !can_be_counted {
             return count;

@@ -49,7 +49,8 @@ fn run_commands(run: &RunContext<'_>, handler: &HandlerPlan) -> Result<(), Failu
     let context = HandlerContext::new(run, handler);
     let work =
         || for_each_consumer(run, |consumer, epoll| handler::handle(&context, consumer, epoll));
-    if run.plan.is_watched { notices::explaining_a_slow_stop(run.stop, work) } else { work() }
+    if run.plan.is_watched { notices::explaining_a_slow_stop(run.stop, work) } else { work() }?;
+    context.left_parked().report(run)
 }
 
 fn print_and_commit_at_end(run: &RunContext<'_>) -> Result<(), Failure> {

@@ -163,6 +163,13 @@ pub(crate) trait ConsumerSession {
     /// emitted records wait for a commit, since only the partitions' owner can make that commit.
     fn release(&mut self) -> Result<()>;
 
+    /// Stops reading a partition that the member keeps. Until it is read again, nothing more in it can be
+    /// committed.
+    fn suspend(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()>;
+
+    /// Reads a suspended partition again, from its commit.
+    fn read_again(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()>;
+
     /// Whether nothing is left for this consumer to read. The session stays open.
     fn is_drained(&mut self) -> Result<bool>;
 
@@ -194,12 +201,11 @@ pub(crate) trait OffsetCommitter {
 /// What a group remembers of its handlers' failures. It is stored as a commit is, but storing it never
 /// stores emitted records.
 pub(crate) trait RetryTracker {
-    /// The retry states in a partition, or `None` if the member does not own the partition.
-    fn retries(
-        &self,
-        topic: &TopicName,
-        partition: PartitionId,
-    ) -> Option<&BTreeMap<Offset, Retry>>;
+    /// The commit of a partition, or `None` if the member does not own the partition.
+    fn commit_of(&self, topic: &TopicName, partition: PartitionId) -> Option<&Commit>;
+
+    /// The same, for a change that is stored with the next commit at the latest.
+    fn commit_mut(&mut self, topic: &TopicName, partition: PartitionId) -> Option<&mut Commit>;
 
     /// Sets or clears retry states and stores them. Those in other members' partitions are ignored.
     fn set_retries<'a>(

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use crate::backend::{Backend, on};
+pub use crate::commit::{Commit, KeyHash, ParkedKey, ParkedRecords};
 pub use crate::config::{
     Limit, check_partitions, max_record_size, retention, retention_size, segment_size,
 };
@@ -16,13 +18,15 @@ pub use crate::local::sys::lease::has_writer;
 pub use crate::local::sys::process::{Process, host_name};
 pub use crate::plain::PlainRecord;
 pub use crate::polled::{Origins, write_lines};
-pub use crate::retry::{Retry, Streak};
+pub use crate::retry::{Ending, Retry, Streak};
 pub use crate::spill::{Contents, FrameReader, RecordQueue, Spill, decode_record, encode_record};
 pub use crate::suggestion::Suggestion;
 pub use crate::suspend::suspend_once_unlocked;
-pub use crate::units::{Size, Time, now, parse_duration, parse_size, plural};
+pub use crate::units::{
+    Size, Time, now, parse_duration, parse_size, plural, time_after, time_until,
+};
 use crate::{Consumer, ConsumerOptions, Error, GroupName, Lag, Offset, PartitionId, Progress};
-use crate::{Producer, Result, Store, TopicName, TopicPartition};
+use crate::{Producer, Records, Result, Store, TopicName};
 
 /// An error's message without its suggestion, and that suggestion.
 pub fn problem_and_suggestion(error: &Error) -> (&str, Option<Suggestion>) {
@@ -146,12 +150,64 @@ pub fn is_drained(consumer: &mut Consumer) -> Result<bool> {
     consumer.in_group(result)
 }
 
-/// The retry states of a partition that the member owns.
-pub fn retries(consumer: &Consumer, owned: &TopicPartition) -> BTreeMap<Offset, Retry> {
-    let TopicPartition { topic, partition } = owned;
-    let retries =
-        on!(&consumer.session, session => RetryTracker::retries(session, topic, *partition));
-    retries.cloned().unwrap_or_default()
+/// Has a consumer get each record only once it was appended this long ago. Kafka knows only a record's
+/// own time. Unless the consumer follows, it leaves the records that are not due when it has caught up.
+pub fn delayed(options: ConsumerOptions, delay: Duration) -> ConsumerOptions {
+    ConsumerOptions { delay, ..options }
+}
+
+/// When the records of a poll were appended, in milliseconds since 1970. On Kafka it is the first
+/// record's own time.
+pub fn append_time(records: &Records<'_>) -> i64 {
+    records.append_time()
+}
+
+/// Says what a member does about the records of parked keys. If it leaves them, the caller reads them
+/// with another consumer, and notes them in [`commit_mut`].
+pub fn with_parked_records(
+    options: ConsumerOptions,
+    parked_records: ParkedRecords,
+) -> ConsumerOptions {
+    ConsumerOptions { parked_records, ..options }
+}
+
+/// The commit of a partition that the member owns.
+pub fn commit_of<'a>(
+    consumer: &'a Consumer,
+    topic: &TopicName,
+    partition: PartitionId,
+) -> Option<&'a Commit> {
+    on!(&consumer.session, session => RetryTracker::commit_of(session, topic, partition))
+}
+
+/// The same, for a change. That may be stored at any later call, and is stored by the next commit. So
+/// a record whose results are held may only be marked as done just before a commit.
+pub fn commit_mut<'a>(
+    consumer: &'a mut Consumer,
+    topic: &TopicName,
+    partition: PartitionId,
+) -> Option<&'a mut Commit> {
+    on!(&mut consumer.session, session => RetryTracker::commit_mut(session, topic, partition))
+}
+
+/// Stops reading a partition that the member keeps. Until [`read_again`], the ranges that were polled in
+/// it cannot be committed.
+pub fn suspend(consumer: &mut Consumer, topic: &TopicName, partition: PartitionId) -> Result<()> {
+    let result =
+        on!(&mut consumer.session, session => ConsumerSession::suspend(session, topic, partition));
+    consumer.in_group(result)
+}
+
+/// Reads a suspended partition again, from its commit.
+pub fn read_again(
+    consumer: &mut Consumer,
+    topic: &TopicName,
+    partition: PartitionId,
+) -> Result<()> {
+    let result = on!(&mut consumer.session, session => {
+        ConsumerSession::read_again(session, topic, partition)
+    });
+    consumer.in_group(result)
 }
 
 /// Sets or clears retry states in partitions that the member owns. They last as a commit does, and

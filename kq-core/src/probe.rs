@@ -9,6 +9,7 @@ pub fn kafka_commit(next: u64, text: &[u8]) {
     let (text, is_whole) = commit_metadata::encode(&commit);
     let again = commit_metadata::decode(commit.next(), text.as_bytes());
     assert!(text.len() <= 4096 && commit.next() >= Offset(next));
-    assert!(commit.done().starts_with(again.done()) && is_whole == (again.done() == commit.done()));
+    assert!(again.reach() <= commit.reach());
+    assert!(!is_whole || again.without_failures() == commit.without_failures());
     assert!(again.retries().iter().all(|(at, retry)| commit.retries().get(at) == Some(retry)));
 }

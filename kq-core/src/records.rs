@@ -37,6 +37,15 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// When the next of them was appended. Kafka tells only the record's own time.
+    pub(crate) fn append_time(&self) -> i64 {
+        match &self.remaining {
+            Remaining::Local(batches, _) => batches.first().map_or(0, Batch::append_time),
+            #[cfg(feature = "kafka")]
+            Remaining::Kafka(_, records) => records.as_slice().first().map_or(0, |it| it.timestamp),
+        }
+    }
+
     /// Their topic.
     pub fn topic(&self) -> &'a TopicName {
         self.topic

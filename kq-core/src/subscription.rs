@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::commit::Commit;
+use crate::commit::{Commit, ParkedRecords};
 use crate::filter::Filter;
 use crate::{Assignor, Error, GroupName, Offset, PartitionId, Result, TopicName};
 
@@ -88,6 +89,9 @@ pub struct ConsumerOptions {
     /// For a consumer without a group, the group whose handled records it leaves out.
     pub(crate) peeked: Option<GroupName>,
     pub(crate) assignor: Option<Assignor>,
+    /// How long ago a record must have been appended, for it to be read.
+    pub(crate) delay: Duration,
+    pub(crate) parked_records: ParkedRecords,
     pub(crate) output: Option<TopicName>,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
     /// Set for a run that commits only at its end: a random id, which the run's members share.
@@ -110,6 +114,8 @@ impl ConsumerOptions {
             latest: None,
             peeked: None,
             assignor: None,
+            delay: Duration::ZERO,
+            parked_records: ParkedRecords::Read,
             output: None,
             interrupt: None,
             piped_run: None,

@@ -70,6 +70,16 @@ pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, millis)
 }
 
+/// How long it is until a moment, or zero if that has passed.
+pub fn time_until(time: i64) -> Duration {
+    Duration::from_millis(time.saturating_sub(now()).max(0) as u64)
+}
+
+/// The moment `delay` after `time`. Both moments are in milliseconds since 1970.
+pub fn time_after(time: i64, delay: Duration) -> i64 {
+    time.saturating_add(delay.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

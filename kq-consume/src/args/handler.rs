@@ -37,10 +37,26 @@ pub struct HandlerArgs {
 
     /// Give each command up to N records, or all
     ///
-    /// They are on its stdin, and KQ_COUNT says how many. A batch never waits to fill. Before
+    /// They are on its stdin, and KQ_COUNT says how many. Without --linger, a batch never waits to fill. Before
     /// dead-lettering, a failed batch is halved until the bad records stand alone.
     #[arg(long, value_name = "N|all", value_parser = batch, hide_short_help = true)]
     pub batch: Option<u64>,
+
+    /// Let a follower's batch wait this long to fill
+    ///
+    /// As in --batch 500 --linger 5s: 500 records or 5 seconds. The wait counts from the append of the
+    /// batch's first record, so a backlog is never slowed.
+    #[arg(long, value_name = "TIME", requires = "batch", value_parser = parse::duration)]
+    #[arg(hide_short_help = true)]
+    pub linger: Option<Duration>,
+
+    /// Let other keys go on while one waits for a retry, or has failed
+    ///
+    /// The key is parked with all of its later records, and keeps its order. It stays parked from run
+    /// to run. A run without -F does not wait for it, and exits 1 only if it is out of retries. The
+    /// next run then tries it again, and a follower does after the longest retry delay.
+    #[arg(long, hide_short_help = true)]
+    pub keep_going: bool,
 
     /// Try a failed command again, up to N times [default: 0]
     ///
@@ -49,9 +65,13 @@ pub struct HandlerArgs {
     #[arg(long, value_name = "N", hide_short_help = true)]
     pub retries: Option<u32>,
 
-    /// The wait before the first retry; it doubles, up to 5m [default: 1s]
+    /// The wait before the first retry; it doubles each time [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = parse::duration, hide_short_help = true)]
     pub retry_delay: Option<Duration>,
+
+    /// The longest wait before a retry [default: 5m]
+    #[arg(long, value_name = "TIME", value_parser = max_retry_delay, hide_short_help = true)]
+    pub max_retry_delay: Option<Duration>,
 
     /// End a command and its children after this long, as a failure
     ///
@@ -109,6 +129,13 @@ fn timeout(text: &str) -> Result<Duration, String> {
         Duration::ZERO => {
             Err("no command could end in time; leave the flag out for no limit".into())
         }
+        time => Ok(time),
+    }
+}
+
+fn max_retry_delay(text: &str) -> Result<Duration, String> {
+    match parse::duration(text).map_err(|error| error.to_string())? {
+        Duration::ZERO => Err("for retries without a wait, use --retry-delay 0s".into()),
         time => Ok(time),
     }
 }

@@ -91,6 +91,13 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse::duration, hide_short_help = true)]
     pub idle_timeout: Option<Duration>,
 
+    /// Take each record only once it was appended this long ago
+    ///
+    /// A run without -F leaves the later records for the next run. On Kafka it goes by a record's own
+    /// time.
+    #[arg(long, value_name = "TIME", value_parser = parse::duration, hide_short_help = true)]
+    pub delay: Option<Duration>,
+
     /// Stop after N records
     ///
     /// A group commits those N and no more.

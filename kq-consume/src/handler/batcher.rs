@@ -10,11 +10,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
+use std::time::{Duration, Instant};
 
-use kq_core::cli::internals::Retry;
+use kq_core::cli::internals::{KeyHash, Retry};
 use kq_core::{Offset, Record};
 
-use super::location::{InputPartition, RecordLocation};
+use super::location::{InputPartition, RecordLocation, Unit};
 use super::scheduler::Lane;
 use super::task::{Keep, Task};
 use crate::args::{BATCH_ALL, Order};
@@ -52,7 +53,7 @@ impl<'a> Batcher<'a> {
     pub fn new(handler: &'a HandlerPlan, format: &'a Format, window: u64) -> Self {
         let keep = if handler.dead_letter.is_some() || handler.takes_value() {
             Keep::Everything
-        } else if handler.batch.is_some() {
+        } else if handler.batch.is_some() && !handler.keeps_going {
             Keep::Nothing
         } else {
             Keep::Key
@@ -83,7 +84,7 @@ impl<'a> Batcher<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty()
+        self.open.is_empty() && self.sealed.is_empty()
     }
 
     /// Starts a newly assigned partition, which is read from its commit and has these retry states.
@@ -92,23 +93,48 @@ impl<'a> Batcher<'a> {
         self.next_offsets.remove(&input);
     }
 
-    pub fn add(&mut self, topic_index: usize, record: &Record<'_>) -> io::Result<()> {
+    /// Where the next record from the member's consumer lies.
+    pub fn locate(&mut self, topic_index: usize, record: &Record<'_>) -> RecordLocation {
         let input = InputPartition { topic_index, partition: record.partition() };
         let end = record.offset().next();
         let offsets = self.next_offsets.insert(input, end).unwrap_or_default()..end;
+        let unit = match (self.handler.order, record.key()) {
+            (Order::Key, Some(key)) => Unit::Key(KeyHash::of(key)),
+            (Order::Key | Order::None, _) => Unit::Record(record.offset()),
+            (Order::Partition, _) => Unit::Partition,
+        };
+        RecordLocation { input, offsets, unit, is_parked: false }
+    }
+
+    /// The retry state that the partition had for this record when it was started.
+    pub fn take_retry(&mut self, location: &RecordLocation) -> Option<Retry> {
+        self.retries.get_mut(&location.input)?.remove(&location.offset())
+    }
+
+    /// Adds a record. If it starts a batch, that may wait for more as long as `linger`.
+    pub fn add(
+        &mut self,
+        location: RecordLocation,
+        record: &Record<'_>,
+        stored_retry: Option<Retry>,
+        linger: Duration,
+    ) -> io::Result<()> {
         self.text.clear();
         self.format.write(record, &mut self.text);
 
-        let lane = self.lane(input, record.key());
-        let stored_retry =
-            self.retries.get_mut(&input).and_then(|retries| retries.remove(&record.offset()));
+        let lane = self.lane(&location);
         if stored_retry.is_some() {
             self.seal_lane(lane);
         }
         let task = self.open.entry(lane).or_default();
+        if linger.is_zero() {
+            task.lingers_until = None;
+        } else if task.records == 0 {
+            task.lingers_until = Instant::now().checked_add(linger);
+        }
         task.stored_retry = task.stored_retry.or(stored_retry);
         let gaps_before = task.gaps;
-        task.push(RecordLocation { input, offsets }, record, &self.text, self.keep)?;
+        task.push(location, record, &self.text, self.keep)?;
         self.gaps += task.gaps - gaps_before;
 
         let size = self.handler.batch.unwrap_or(1);
@@ -135,17 +161,44 @@ impl<'a> Batcher<'a> {
         self.gaps = 0;
     }
 
+    /// Closes the open batches that may not wait for more records.
+    pub fn seal_overdue(&mut self) {
+        let now = Some(Instant::now());
+        self.sealed.extend(self.open.extract_if(.., |_, task| task.lingers_until <= now));
+        self.gaps = self.open.values().map(|task| task.gaps).sum();
+    }
+
+    /// How long every open batch may still wait for more records.
+    pub fn linger_left(&self) -> Duration {
+        let first = self.open.values().map(|task| task.lingers_until).min().flatten();
+        first.map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()))
+    }
+
+    /// Takes records out of the tasks that are not scheduled yet, and adds their locations to `dropped`.
+    pub fn drop_records(
+        &mut self,
+        is_dropped: impl Fn(&RecordLocation) -> bool,
+        dropped: &mut Vec<RecordLocation>,
+    ) -> io::Result<()> {
+        for task in self.sealed.iter_mut().map(|(_, task)| task).chain(self.open.values_mut()) {
+            task.drop_records(&is_dropped, dropped)?;
+        }
+        self.sealed.retain(|(_, task)| task.records > 0);
+        self.open.retain(|_, task| task.records > 0);
+        self.gaps = self.open.values().map(|task| task.gaps).sum();
+        Ok(())
+    }
+
     /// A record's lane, or `None` if it may run beside any other.
-    fn lane(&mut self, input: InputPartition, key: Option<&[u8]>) -> Option<Lane> {
-        let HandlerPlan { jobs, order, batch, .. } = *self.handler;
+    fn lane(&mut self, location: &RecordLocation) -> Option<Lane> {
+        let HandlerPlan { jobs, batch, .. } = *self.handler;
         if jobs == 1 || batch == Some(BATCH_ALL) {
             return Some(0);
         }
-        let hasher = BuildHasherDefault::<DefaultHasher>::new();
-        let hash = match order {
-            Order::Key => hasher.hash_one(key?),
-            Order::Partition => hasher.hash_one(input),
-            Order::None => return None,
+        let hash = match location.unit {
+            Unit::Key(KeyHash(hash)) => hash,
+            Unit::Partition => BuildHasherDefault::<DefaultHasher>::new().hash_one(location.input),
+            Unit::Record(_) => return None,
         };
         if batch.is_none() {
             return Some(hash);

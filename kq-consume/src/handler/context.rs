@@ -10,6 +10,7 @@ use super::capture::Wiring;
 use super::command::Command;
 use super::dead_letter::DeadLetterProducer;
 use super::guardian::Guardian;
+use super::parking::Summary;
 use super::policy::Policy;
 use super::results::Results;
 use crate::context::RunContext;
@@ -27,6 +28,8 @@ pub struct HandlerContext<'a> {
     /// Started with the first command.
     guardian: OnceLock<Result<Guardian, String>>,
     dead_letters: Mutex<DeadLetterProducer>,
+    /// What the members that have ended have left parked.
+    left_parked: Mutex<Summary>,
     /// The earliest time at which `--rate` lets the next command start.
     next_start: Mutex<Instant>,
 }
@@ -46,17 +49,24 @@ impl<'a> HandlerContext<'a> {
             policy: Policy {
                 retries: handler.retries,
                 delay: handler.retry_delay,
+                max_delay: handler.max_retry_delay,
                 dead_letters: handler.max_dead_letters,
+                keeps_going: handler.keeps_going,
             },
             results: Results::default(),
             has_given_up: AtomicBool::new(false),
             guardian: OnceLock::new(),
+            left_parked: Mutex::default(),
             next_start: Mutex::new(Instant::now()),
         }
     }
 
     pub(super) fn dead_letters(&self) -> MutexGuard<'_, DeadLetterProducer> {
         self.dead_letters.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn left_parked(&self) -> MutexGuard<'_, Summary> {
+        self.left_parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn guardian(&self) -> Result<&Guardian, Failure> {

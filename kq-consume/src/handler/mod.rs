@@ -3,7 +3,8 @@
 //! Each consumer is a `member`, whose `batcher` makes records into `task`s. The `scheduler` says
 //! which task may run, and a `job` runs the `command` for it. If the command fails, the `policy`
 //! decides whether the task is tried again, halved, or sent as a `dead_letter` within the `limit`,
-//! and `work` carries that out. With `--to`, a task's `results` are stored with its commit. If this
+//! and `work` carries that out. With `--keep-going`, `parking` sets a failed key aside instead.
+//! With `--to`, a task's `results` are stored with its commit. If this
 //! process dies, the `guardian` ends the commands.
 
 mod batcher;
@@ -19,6 +20,7 @@ mod job;
 mod limit;
 mod location;
 mod member;
+mod parking;
 mod policy;
 mod results;
 mod scheduler;

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use kq_core::cli::internals::Retry;
-
-const MAX_DELAY: Duration = Duration::from_secs(300);
+use kq_core::cli::time_after;
 
 /// What a failure says of its cause.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,8 +30,11 @@ pub struct Policy {
     pub retries: u32,
     /// The wait before the first retry. It doubles for each later one.
     pub delay: Duration,
+    pub max_delay: Duration,
     /// How many records in a row may be dead-lettered.
     pub dead_letters: u64,
+    /// Whether a record that would hold the others up is parked.
+    pub keeps_going: bool,
 }
 
 /// The task that failed.
@@ -51,6 +53,11 @@ pub struct Case {
 #[derive(Debug, PartialEq)]
 pub enum Decision {
     Retry(Duration),
+    /// Let other keys go on, and try again after the delay.
+    Park {
+        delay: Duration,
+        is_spent: bool,
+    },
     Halve,
     DeadLetter,
     /// Count the failure, but leave the dead letter to the next run: the stop may be the cause.
@@ -63,6 +70,18 @@ pub enum Decision {
 
 impl Policy {
     pub fn decide(&self, case: Case) -> Decision {
+        match self.decide_in_turn(case) {
+            decision if !self.keeps_going => decision,
+            // Only the keys that fail are to wait, so they must be found first.
+            Decision::Retry(_) | Decision::GiveUp if case.records > 1 => Decision::Halve,
+            Decision::Retry(delay) => Decision::Park { delay, is_spent: false },
+            Decision::GiveUp => Decision::Park { delay: self.max_delay, is_spent: true },
+            decision => decision,
+        }
+    }
+
+    /// The decision for a task that the others wait for.
+    fn decide_in_turn(&self, case: Case) -> Decision {
         let may_retry = match case.blame {
             Blame::Setup | Blame::Signal => return Decision::Discount,
             Blame::Record => false,
@@ -86,11 +105,18 @@ impl Policy {
 
     fn delay_after(&self, failures: u32) -> Duration {
         let Some(doublings) = failures.checked_sub(1) else { return Duration::ZERO };
-        self.delay.saturating_mul(2u32.saturating_pow(doublings)).min(MAX_DELAY.max(self.delay))
+        self.delay.saturating_mul(2u32.saturating_pow(doublings)).min(self.max_delay)
     }
 
     /// Fits a state that an earlier run has stored to this policy, and to a task of `records` records.
     pub fn resume(&self, stored: Retry, records: u64, now: i64) -> Retry {
+        let stored = match (self.keeps_going, stored.is_spent) {
+            (true, true) => Retry { due: stored.due.min(now), ..stored },
+            (true, false) => stored,
+            // Had this run spent the retries, it would have cleared them.
+            (false, true) => Retry { records: stored.records, ..Retry::default() },
+            (false, false) => Retry { is_parked: false, ..stored },
+        };
         // A record that now stands alone is not charged with the failures of its batch.
         let failures = if records == 1 && stored.records > 1 { 0 } else { stored.failures };
         // The clock may have been wrong, or the earlier run may have had a longer delay.
@@ -100,11 +126,6 @@ impl Policy {
     }
 }
 
-/// The time `delay` after `now`. Both times are in milliseconds since 1970.
-pub fn time_after(now: i64, delay: Duration) -> i64 {
-    now.saturating_add(delay.as_millis().try_into().unwrap_or(i64::MAX))
-}
-
 #[cfg(test)]
 mod tests {
     use super::Blame::*;
@@ -112,7 +133,8 @@ mod tests {
     use super::*;
 
     fn policy(dead_letters: u64) -> Policy {
-        Policy { retries: 40, delay: Duration::from_secs(1), dead_letters }
+        let (delay, max_delay) = (Duration::from_secs(1), Duration::from_secs(300));
+        Policy { retries: 40, delay, max_delay, dead_letters, keeps_going: false }
     }
 
     #[test]
@@ -148,13 +170,34 @@ mod tests {
     }
 
     #[test]
+    fn a_run_that_keeps_going_parks_single_records_and_halves_batches() {
+        let park =
+            |seconds, is_spent| Decision::Park { delay: Duration::from_secs(seconds), is_spent };
+        // Blame, attempt, records; with dead letters, and without.
+        let table = [
+            (Unknown, 2, 1, park(2, false), park(2, false)),
+            (Unknown, 41, 1, DeadLetter, park(300, true)),
+            (Record, 1, 1, DeadLetter, park(300, true)),
+            (World, 41, 1, park(300, true), park(300, true)),
+            (World, 1, 8, Halve, Halve),
+            (Record, 1, 8, Halve, Halve),
+            (Setup, 1, 8, Discount, Discount),
+        ];
+        for (row, (blame, attempt, records, with, without)) in table.into_iter().enumerate() {
+            let case = Case { blame, attempt, records, is_half: false, may_defer: false };
+            let decide = |letters| Policy { keeps_going: true, ..policy(letters) }.decide(case);
+            assert_eq!((decide(10), decide(0)), (with, without), "{row}");
+        }
+    }
+
+    #[test]
     fn a_stored_state_is_fitted_to_the_run_that_resumes_it() {
         let state = |(failures, due, records, is_half)| Retry {
             failures,
             due,
             records,
             is_half,
-            is_deferred: false,
+            ..Retry::default()
         };
         // The stored state, the task's records, the limit on dead letters, and the state at time 1,000.
         let table = [

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
+use std::time::Instant;
 
 use kq_core::cli::internals::{Retry, Spill};
 use kq_core::{Header, NewRecord, Offset, Record};
 
 use super::details::Details;
-use super::location::{InputPartition, RecordLocation};
+use super::location::{InputPartition, RecordLocation, Unit};
 use super::spill::{self, SpillReader};
 use super::stdin::CommandInput;
 
@@ -27,16 +28,28 @@ pub enum Keep {
     Everything,
 }
 
+/// The records that a task has of one parked unit.
+#[derive(Clone, Copy, Default)]
+pub struct ParkedPart {
+    /// The offset after the last of them.
+    pub end: Offset,
+    pub records: u64,
+}
+
 pub struct Task {
     text: CommandInput,
     /// The [`Details`] of each record, unless it was pushed with [`Keep::Nothing`].
     details: Spill,
     pub first: Option<RecordLocation>,
-    /// The offsets to commit once the task is done.
+    /// The offsets to commit once the task is done. A partition of which the task has only parked
+    /// records has an empty list.
     pub ranges: BTreeMap<InputPartition, Vec<Range<Offset>>>,
     /// How many gaps lie between those ranges. Other tasks have the records in the gaps.
     pub gaps: u64,
+    pub parked: BTreeMap<(InputPartition, Unit), ParkedPart>,
     pub records: u64,
+    /// Until when a batch may wait for more records.
+    pub lingers_until: Option<Instant>,
     /// The retry state that was found stored for its first record.
     pub stored_retry: Option<Retry>,
 }
@@ -49,7 +62,9 @@ impl Default for Task {
             first: None,
             ranges: BTreeMap::new(),
             gaps: 0,
+            parked: BTreeMap::new(),
             records: 0,
+            lingers_until: None,
             stored_retry: None,
         }
     }
@@ -90,6 +105,10 @@ impl Task {
     fn cover(&mut self, location: RecordLocation) {
         let ranges = self.ranges.entry(location.input).or_default();
         match ranges.last_mut() {
+            _ if location.is_parked => {
+                let part = self.parked.entry((location.input, location.unit)).or_default();
+                *part = ParkedPart { end: location.offsets.end, records: part.records + 1 };
+            }
             Some(last) if last.end == location.offsets.start => last.end = location.offsets.end,
             last => {
                 self.gaps += u64::from(last.is_some());
@@ -121,18 +140,59 @@ impl Task {
         Ok(details.record(&mut Vec::new())?.get_key().map(Vec::from))
     }
 
-    /// Splits the task in two. Its records must have been pushed with their details.
+    /// Splits the task in the middle. Its records must have been pushed with their details.
     pub fn halve(&mut self) -> io::Result<[Self; 2]> {
+        let middle = self.records / 2;
+        let mut halves = [Self::default(), Self::default()];
+        self.copy_records(&mut halves, |number, _| Some(usize::from(number >= middle)))?;
+        Ok(halves)
+    }
+
+    /// Takes some records out, and adds their locations to `dropped`. The task may end up empty. Its
+    /// records must have been pushed with their details.
+    pub fn drop_records(
+        &mut self,
+        is_dropped: impl Fn(&RecordLocation) -> bool,
+        dropped: &mut Vec<RecordLocation>,
+    ) -> io::Result<()> {
+        let (mut all_details, before) = (SpillReader::new(&self.details), dropped.len());
+        for _ in 0..self.records {
+            let location = match &self.first {
+                Some(only) if self.records == 1 => only.clone(),
+                _ => Details::read(&mut all_details)?.location,
+            };
+            if is_dropped(&location) {
+                dropped.push(location);
+            }
+        }
+        if dropped.len() > before {
+            let mut rest = [Self { lingers_until: self.lingers_until, ..Self::default() }];
+            self.copy_records(&mut rest, |_, location| (!is_dropped(location)).then_some(0))?;
+            [*self] = rest;
+        }
+        Ok(())
+    }
+
+    /// Copies each record to the one of `tasks` that `choose` picks by its number and location, if any.
+    fn copy_records(
+        &mut self,
+        tasks: &mut [Self],
+        choose: impl Fn(u64, &RecordLocation) -> Option<usize>,
+    ) -> io::Result<()> {
         let mut text = self.text.reader()?;
         let mut all_details = SpillReader::new(&self.details);
-        let mut halves = [Self::default(), Self::default()];
         for number in 0..self.records {
-            let half = if number < self.records / 2 { &mut halves[0] } else { &mut halves[1] };
             let details = Details::read(&mut all_details)?;
-            io::copy(&mut (&mut text).take(details.text_length), &mut half.text)?;
-            details.append_to(&mut half.details)?;
-            half.cover(details.location);
+            let mut own_text = (&mut text).take(details.text_length);
+            let Some(task) = choose(number, &details.location).map(|index| &mut tasks[index])
+            else {
+                io::copy(&mut own_text, &mut io::sink())?;
+                continue;
+            };
+            io::copy(&mut own_text, &mut task.text)?;
+            details.append_to(&mut task.details)?;
+            task.cover(details.location);
         }
-        Ok(halves)
+        Ok(())
     }
 }

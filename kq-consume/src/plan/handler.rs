@@ -4,12 +4,16 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use kq_core::cli::Failure;
+use kq_core::cli::internals::ParkedRecords;
 use kq_core::{GroupName, TopicName};
 
 use crate::args::{HandlerArgs, Order};
 
 /// The argument that becomes the record's value.
 pub const PLACEHOLDER: &str = "{}";
+
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
+const DEFAULT_MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
 
 pub struct HandlerPlan {
     pub group: GroupName,
@@ -20,9 +24,13 @@ pub struct HandlerPlan {
     pub order: Order,
     /// The most records in a batch, if there are batches.
     pub batch: Option<u64>,
+    /// How long a batch may wait to fill.
+    pub linger: Duration,
+    pub keeps_going: bool,
     pub retries: u32,
     /// The wait before the first retry.
     pub retry_delay: Duration,
+    pub max_retry_delay: Duration,
     pub timeout: Option<Duration>,
     /// The least time between the starts of two commands, from `--rate`.
     pub interval: Duration,
@@ -42,6 +50,7 @@ impl HandlerPlan {
     ) -> Result<Option<Self>, Failure> {
         let Some(program) = flags.command.first() else { return Ok(None) };
         let needs_group = || Failure::usage("a command needs -g GROUP, to remember what is done");
+        let retry_delay = flags.retry_delay.unwrap_or(DEFAULT_RETRY_DELAY);
         let handler = Self {
             group: group.ok_or_else(needs_group)?.clone(),
             command: flags.command.clone(),
@@ -49,7 +58,12 @@ impl HandlerPlan {
             order: flags.order.unwrap_or_default(),
             batch: flags.batch,
             retries: flags.retries.unwrap_or(0),
-            retry_delay: flags.retry_delay.unwrap_or(Duration::from_secs(1)),
+            linger: flags.linger.unwrap_or_default(),
+            keeps_going: flags.keep_going,
+            retry_delay,
+            max_retry_delay: flags
+                .max_retry_delay
+                .unwrap_or(DEFAULT_MAX_RETRY_DELAY.max(retry_delay)),
             max_dead_letters: match (&flags.dead_letter, flags.max_failures.unwrap_or(10)) {
                 (None, _) => 0,
                 (Some(_), 0) => u64::MAX,
@@ -76,6 +90,16 @@ impl HandlerPlan {
             }
         }
         Ok(Some(handler))
+    }
+
+    /// Whether failing keys are parked. Under another `--order`, records or partitions are.
+    pub fn parks_keys(&self) -> bool {
+        self.keeps_going && self.order == Order::Key
+    }
+
+    /// What the members do about the records of keys that are parked.
+    pub fn parked_records(&self) -> ParkedRecords {
+        if self.parks_keys() { ParkedRecords::Leave } else { ParkedRecords::Read }
     }
 
     pub fn takes_value(&self) -> bool {

@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use kq_core::cli::Failure;
-use kq_core::cli::internals::{peeking, selecting, selecting_latest};
+use kq_core::cli::internals::{delayed, peeking, selecting, selecting_latest, with_parked_records};
 use kq_core::{Assignor, ConsumerOptions, Error, ErrorKind, GroupName, Start, Store, TopicName};
 
 pub use self::handler::{HandlerPlan, PLACEHOLDER};
@@ -31,6 +31,8 @@ pub struct Plan {
     pub offset: Option<Start>,
     pub follows: bool,
     pub idle_timeout: Option<Duration>,
+    /// How long ago a record must have been appended.
+    pub delay: Duration,
     pub count: Option<u64>,
     /// Whether no flag leaves out records by their place, their time or what they hold.
     pub reads_all: bool,
@@ -59,6 +61,11 @@ impl Plan {
         {
             return Err(Failure::usage("--since is later than --until"));
         }
+        if args.handler.linger.is_some() && !follows {
+            return Err(Failure::usage(
+                "--linger needs -F, since a run without it reads no new records",
+            ));
+        }
         let reads_all = start == Start::Beginning
             && !has_filter
             && args.partition.is_empty()
@@ -77,7 +84,8 @@ impl Plan {
             .until(args.until)
             .partitions(args.partition);
         let select = if args.filter.latest { selecting_latest } else { selecting };
-        options = select(options, filter);
+        let delay = args.delay.unwrap_or_default();
+        options = delayed(select(options, filter), delay);
         if let Some(group) = &group {
             options = options.group(group.clone());
         }
@@ -90,6 +98,9 @@ impl Plan {
             None => {}
         }
         let handler = HandlerPlan::new(args.handler, group.as_ref(), &args.topics)?;
+        if let Some(handler) = &handler {
+            options = with_parked_records(options, handler.parked_records());
+        }
         if let Some(topic) = handler.as_ref().and_then(|handler| handler.to.clone()) {
             options = options.output(topic);
         }
@@ -107,6 +118,7 @@ impl Plan {
             offset: args.offset,
             follows,
             idle_timeout: args.idle_timeout,
+            delay,
             count: args.count,
             reads_all,
             format,

@@ -46,3 +46,10 @@ pub fn no_temporary_file(cause: io::Error) -> String {
     let folder = tempfile::env::temp_dir();
     format!("cannot use a temporary file in {}: {cause}; TMPDIR moves it", folder.display())
 }
+
+/// A record's key as a message names it: in quotes, and cut short if it is long.
+pub fn quoted_key(key: &[u8]) -> String {
+    const MAX_BYTES: usize = 80;
+    let rest = if key.len() > MAX_BYTES { "..." } else { "" };
+    format!("'{}{rest}'", String::from_utf8_lossy(&key[..key.len().min(MAX_BYTES)]))
+}

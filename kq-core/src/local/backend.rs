@@ -152,6 +152,14 @@ impl ConsumerSession for Session {
         Session::release(self)
     }
 
+    fn suspend(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()> {
+        Session::suspend(self, topic, partition)
+    }
+
+    fn read_again(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()> {
+        Session::read_again(self, topic, partition)
+    }
+
     fn is_drained(&mut self) -> Result<bool> {
         Session::is_drained(self)
     }
@@ -183,12 +191,12 @@ impl OffsetCommitter for Session {
 }
 
 impl RetryTracker for Session {
-    fn retries(
-        &self,
-        topic: &TopicName,
-        partition: PartitionId,
-    ) -> Option<&BTreeMap<Offset, Retry>> {
-        Session::retries(self, topic, partition)
+    fn commit_of(&self, topic: &TopicName, partition: PartitionId) -> Option<&Commit> {
+        Session::commit_of(self, topic, partition)
+    }
+
+    fn commit_mut(&mut self, topic: &TopicName, partition: PartitionId) -> Option<&mut Commit> {
+        Session::commit_mut(self, topic, partition)
     }
 
     fn set_retries<'a>(

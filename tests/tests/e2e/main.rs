@@ -56,3 +56,4 @@ mod threads;
 mod top;
 mod torn_output;
 mod unexpanded;
+mod waiting;

@@ -19,22 +19,28 @@ pub const TOPICS: [(&str, Keeps, &str); 6] = [
 ];
 
 /// Each group, and its topic.
-pub const GROUPS: [(&str, &str); 8] = [
+pub const GROUPS: [(&str, &str); 9] = [
     ("print", "log"),
     ("cron", "log"),
     ("rewound", "log"),
     ("copy", "log"),
     ("work", "jobs"),
+    ("park", "jobs"),
     ("spend", "spent"),
     ("tail", "recent"),
     ("table", "state"),
 ];
 
-/// Its lines are 64 bytes, so none lies across two pages, where a kill could cut it.
+/// Its lines are 64 bytes, so none lies across two pages, where a kill could cut it. It is given its
+/// group's name. For the group that parks keys, one record in seven fails twice before it starts.
 pub const HANDLER: &str = r#"IFS= read -r record
-    printf '%-63s\n' "start $RUN $record" >>steps
+    [ $1 != park ] || [ $((KQ_OFFSET % 7)) != 0 ] || [ $KQ_ATTEMPT -gt 2 ] || exit 75
+    printf '%-63s\n' "start $RUN $record" >>steps-$1
     sleep 0.01
-    printf '%-63s\n' "end $RUN $record" >>steps"#;
+    printf '%-63s\n' "end $RUN $record" >>steps-$1"#;
+
+/// The groups that run the handler.
+pub const HANDLING: [&str; 2] = ["work", "park"];
 
 /// Named inputs get numbers that the clock does not reach.
 const FIRST_NAMED: u64 = 1_000_000;
@@ -88,6 +94,8 @@ pub const OTHERS: &[Part] = &[
     Part::Member("work", "-F"),
     Part::Member("work", "-F"),
     Part::Member("work", ""),
+    Part::Member("park", "-F"),
+    Part::Member("park", ""),
     Part::Member("spend", "-F"),
     Part::Member("tail", ""),
     Part::Member("table", "-F"),
@@ -124,7 +132,13 @@ pub const OTHERS: &[Part] = &[
 pub fn member_command(group: &str, topic: &str, flags: &str) -> String {
     let rest = match group {
         "copy" => "-j 2 --batch 200 --to out -- cat".into(),
-        "work" => format!("-f '{FORMAT}' -j {JOBS} -- sh handler"),
+        "work" => format!("-f '{FORMAT}' -j {JOBS} -- sh handler work"),
+        "park" => {
+            // A run that does not follow must finish its records, so it leaves none waiting.
+            let delay = if flags.contains("-F") { "100ms" } else { "0s" };
+            let parking = format!("--keep-going --retries 9 --retry-delay {delay}");
+            format!("-f '{FORMAT}' -j {JOBS} {parking} -- sh handler park")
+        }
         _ => format!("-f '{FORMAT}'"),
     };
     format!("kq-consume {topic} -g {group} {flags} {rest}")
@@ -132,7 +146,11 @@ pub fn member_command(group: &str, topic: &str, flags: &str) -> String {
 
 /// Only a reader of a topic that drops unread records may be told that it missed some.
 fn excuses_on(topic: &str) -> &'static [&'static str] {
-    if topic == "recent" { &["missed"] } else { &[] }
+    match topic {
+        "recent" => &["missed"],
+        "jobs" => &["is parked; retry"],
+        _ => &[],
+    }
 }
 
 impl Actor<'_> {

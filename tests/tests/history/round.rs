@@ -6,7 +6,7 @@ use std::{fs, mem, thread};
 use kq_tests::Kq;
 
 use crate::actor::{Actor, Blow, Counts, Stage};
-use crate::cast::{GROUPS, HANDLER, OTHERS, PRODUCERS, Part, TOPICS, member_command};
+use crate::cast::{GROUPS, HANDLER, HANDLING, OTHERS, PRODUCERS, Part, TOPICS, member_command};
 use crate::checks;
 use crate::history::{Backup, Step, Tick};
 use crate::record::{FORMAT, Record};
@@ -62,7 +62,9 @@ impl Actor<'_> {
     fn set_up(&mut self) {
         let (kq, mut history) = (&self.stage.kq, self.history());
         kq.write("handler", HANDLER);
-        kq.write("steps", "");
+        for group in HANDLING {
+            kq.write(format!("steps-{group}"), "");
+        }
         for (name, keeps, settings) in TOPICS {
             kq.sh(format!("kq-admin topic create {name} {settings}")).ok();
             history.topic(name).keeps = keeps;
@@ -87,7 +89,9 @@ impl Actor<'_> {
             self.history().topic(name).log = log;
             self.history().topic(name).extents = rows.iter().flat_map(extent).collect();
         }
-        self.note_steps();
+        for group in HANDLING {
+            self.note_steps(group);
+        }
         let folders = self.stage.backups.lock().unwrap().clone();
         folders.into_iter().for_each(|(folder, since)| self.restore(folder, since));
     }
@@ -98,10 +102,11 @@ impl Actor<'_> {
         self.records_in(&output.text())
     }
 
-    fn note_steps(&mut self) {
+    fn note_steps(&mut self, name: &'static str) {
         let mut history = self.history();
-        let group = history.group("work");
-        for line in fs::read_to_string(self.stage.kq.path("steps")).unwrap().lines() {
+        let group = history.group(name);
+        for line in fs::read_to_string(self.stage.kq.path(format!("steps-{name}"))).unwrap().lines()
+        {
             let [what, member, record] = line.trim_end().splitn(3, ' ').collect::<Vec<_>>()[..]
             else {
                 panic!("a handler logged {line:?}");

@@ -39,6 +39,7 @@ mod shared {
     mod signals;
     mod threads;
     mod top;
+    mod waiting;
 }
 
 use shared::fixtures;

@@ -9,6 +9,7 @@ use kq_core::cli::{Failure, say};
 use super::Member;
 use crate::handler::command::Subject;
 use crate::handler::job::Job;
+use crate::handler::parking::Due;
 use crate::handler::policy::Failed;
 use crate::handler::results;
 use crate::handler::scheduler::TaskId;
@@ -31,10 +32,8 @@ impl<'a> Member<'a> {
             if let Some(due) = work.resume_at.take()
                 && due > now
             {
-                // An earlier run began this wait. The task holds a slot through it, as it did then.
-                work.announce_wait(self.context, due - now);
                 self.scheduler.start(now);
-                self.scheduler.postpone(id, due);
+                self.resume_wait(id, due)?;
                 continue;
             }
             if let Err(later) = self.context.reserve_start(now) {
@@ -52,6 +51,21 @@ impl<'a> Member<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Goes on with a wait for a retry that an earlier run has begun.
+    fn resume_wait(&mut self, id: TaskId, due: Instant) -> Result<(), Failure> {
+        let work = self.scheduler.task(id);
+        match (self.context.handler.keeps_going, work.task.records) {
+            (false, _) => {
+                work.announce_wait(self.context, due.saturating_duration_since(Instant::now()));
+                self.scheduler.postpone(id, due);
+            }
+            (true, 1) => drop(self.park(id, Due { time: Some(due), is_spent: false })?),
+            // A batch cannot be parked, and halving it will show which of its keys have to wait.
+            (true, _) => self.scheduler.postpone(id, Instant::now()),
+        }
+        Ok(())
     }
 
     /// The inner error fails only this attempt, and the outer error ends the run.
@@ -170,13 +184,14 @@ impl<'a> Member<'a> {
             Next::RunAfter(delay) => self.scheduler.postpone(id, Instant::now() + delay),
             Next::Commit => self.done.push(id),
             Next::Leave => {}
+            Next::Park(park) => self.park_failed(id, park)?,
         }
         Ok(())
     }
 
     /// Commits the tasks that are done. Only then may the tasks behind them start, so that a kill
     /// never repeats a task whose successor has begun.
-    fn commit_done(&mut self) -> Result<(), Failure> {
+    pub(super) fn commit_done(&mut self) -> Result<(), Failure> {
         let (run, done) = (self.context.run, std::mem::take(&mut self.done));
         let mut ranges = Vec::new();
         for &id in &done {
@@ -186,20 +201,28 @@ impl<'a> Member<'a> {
                 }
             }
         }
-        if !ranges.is_empty() && self.may_commit {
+        if !done.is_empty() && self.may_commit {
+            for &id in &done {
+                self.parking.finish(&mut self.consumer, &self.scheduler.task(id).task);
+            }
             self.consumer.commit_ranges(ranges)?;
         }
         for id in done {
             let work = self.scheduler.task(id);
             run.note_done(work.task.records);
             run.progress.add(work.task.records as usize);
-            if work.advance() {
-                self.scheduler.postpone(id, Instant::now());
-            } else {
-                self.scheduler.remove(id);
-            }
+            self.advance_or_remove(id);
         }
         Ok(())
+    }
+
+    /// Moves on to the next half of a started task, or else takes the task out.
+    pub(super) fn advance_or_remove(&mut self, id: TaskId) {
+        if self.scheduler.task(id).advance() {
+            self.scheduler.postpone(id, Instant::now());
+        } else {
+            self.scheduler.remove(id);
+        }
     }
 
     /// Adds to a failure which task it befell, and that the task is left for the next run.

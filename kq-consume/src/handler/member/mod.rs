@@ -1,7 +1,8 @@
 //! The loop of one consumer's thread: start the tasks that are due, `poll` for more records, and
-//! check the running `jobs`.
+//! check the running `jobs`. With `--keep-going` it also takes up what is `parked` and due.
 
 mod jobs;
+mod parked;
 mod poll;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use super::batcher::Batcher;
 use super::context::HandlerContext;
 use super::job::Job;
 use super::location::InputPartition;
+use super::parking::Parking;
 use super::scheduler::{Scheduler, TaskId};
 use super::work::Work;
 use crate::epoll::Epoll;
@@ -31,6 +33,9 @@ pub struct Member<'a> {
     epoll: Epoll,
     batcher: Batcher<'a>,
     scheduler: Scheduler<Work>,
+    parking: Parking<'a>,
+    /// How many records the last poll brought, if none of them was to run.
+    passed_over: usize,
     /// The tasks that have succeeded or are dead letters, and are not yet committed.
     done: Vec<TaskId>,
     /// The partitions that go to another member, once no task has records of them.
@@ -54,6 +59,8 @@ impl<'a> Member<'a> {
             epoll,
             batcher: Batcher::new(context.handler, &context.run.plan.format, window),
             scheduler: Scheduler::new(context.handler.jobs, window),
+            parking: Parking::new(context),
+            passed_over: 0,
             done: Vec::new(),
             revoked: Vec::new(),
             guarded_locks: 0,
@@ -75,6 +82,7 @@ impl<'a> Member<'a> {
         if self.context.has_given_up.load(Ordering::SeqCst) {
             self.clear_all_retries();
         }
+        self.context.left_parked().add(self.parking.summary());
         let closed = self.consumer.close().map_err(Failure::from);
         self.failure.map_or(closed, Err)
     }
@@ -113,6 +121,7 @@ impl<'a> Member<'a> {
 
     /// Schedules the new tasks, starts those that are due, and polls once. Breaks if nothing is left.
     fn step(&mut self) -> Result<ControlFlow<()>, Failure> {
+        let unpark_in = self.unpark_due()?;
         for (lane, task) in self.batcher.sealed.drain(..) {
             let weight = task.weight();
             self.scheduler.add(Work::resume(task, self.context, &mut self.consumer)?, lane, weight);
@@ -122,7 +131,7 @@ impl<'a> Member<'a> {
         if self.scheduler.is_empty() && self.batcher.is_empty() && self.try_to_leave()? {
             return Ok(ControlFlow::Break(()));
         }
-        self.poll(next_start)?;
+        self.poll(self.time_until_due(next_start).min(unpark_in))?;
         Ok(ControlFlow::Continue(()))
     }
 
@@ -138,7 +147,7 @@ impl<'a> Member<'a> {
             self.input == InputState::CaughtUp
         };
         // While other members have claimed all of `-n`, this one stays, in case they give some back.
-        if !has_waited_enough || run.quota.left() == 0 {
+        if !has_waited_enough || run.quota.left() == 0 || !self.parking.is_at_rest(Instant::now()) {
             return Ok(false);
         }
         self.input = InputState::Reading;
@@ -165,6 +174,7 @@ impl<'a> Member<'a> {
         }
         if !self.scheduler.tasks().any(is_revoked) {
             self.revoked.clear();
+            self.parking.release();
             self.consumer.release()?;
         }
         Ok(())

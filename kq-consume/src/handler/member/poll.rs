@@ -2,18 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use kq_core::cli::{Failure, internals};
+use kq_core::cli::{self, Failure, internals};
 use kq_core::{Event, TopicPartition};
 
 use super::Member;
 use crate::handler::location::InputPartition;
+use crate::handler::parking::Admission;
 use crate::handler::spill;
 use crate::notices;
+use crate::plan::{HandlerPlan, Plan};
 
 /// The longest that an open batch waits for records which exist, and have not been fetched yet.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(2);
 /// Nothing signals that another member has given some of `-n` back, so the quota is read this often.
 const QUOTA_INTERVAL: Duration = Duration::from_millis(50);
+/// The most records of a poll that is larger than the member has room for.
+const MAX_PASSED_OVER: usize = 1024;
 
 /// Whether more records are to come.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +31,7 @@ pub enum InputState {
 }
 
 impl InputState {
-    fn set_unless_limit_reached(&mut self, state: Self) {
+    pub fn set_unless_limit_reached(&mut self, state: Self) {
         if *self != Self::LimitReached {
             *self = state;
         }
@@ -35,15 +39,19 @@ impl InputState {
 }
 
 impl Member<'_> {
-    /// Polls once. It returns by `next_start`, or sooner if a job needs a check.
-    pub(super) fn poll(&mut self, next_start: Option<Instant>) -> Result<(), Failure> {
+    /// Polls once. It waits no longer than `longest`, or until a job needs a check.
+    pub(super) fn poll(&mut self, longest: Duration) -> Result<(), Failure> {
         let run = self.context.run;
-        let capacity = self.batcher.capacity(self.scheduler.capacity());
+        let mut capacity = self.batcher.capacity(self.scheduler.capacity());
+        if capacity > 0 {
+            // The records of parked keys take no room, so polls grow while they bring only those.
+            capacity = capacity.max(MAX_PASSED_OVER.min(2 * self.passed_over));
+        }
         let allowed = match self.input {
             InputState::LimitReached => 0,
             InputState::Reading | InputState::CaughtUp => capacity.min(run.quota.left()),
         };
-        let timeout = self.time_until_due(next_start).min(self.poll_timeout(capacity, allowed));
+        let timeout = longest.min(self.poll_timeout(capacity, allowed));
         let to_input = |assigned: &TopicPartition| InputPartition {
             topic_index: run.plan.topic_index(&assigned.topic),
             partition: assigned.partition,
@@ -57,26 +65,49 @@ impl Member<'_> {
                 } else {
                     InputState::Reading
                 };
+                let linger =
+                    linger_left(run.plan, self.context.handler, internals::append_time(&records));
+                let (mut parked, mut unclaimed) = (Vec::new(), claimed);
                 for record in records.take(claimed) {
-                    self.batcher.add(topic_index, &record).map_err(spill::failed)?;
+                    let location = self.batcher.locate(topic_index, &record);
+                    match self.parking.admit(&location) {
+                        Admission::Run => {
+                            let retry = self.batcher.take_retry(&location);
+                            self.batcher
+                                .add(location, &record, retry, linger)
+                                .map_err(spill::failed)?;
+                            unclaimed -= 1;
+                        }
+                        Admission::Park => parked.push(location),
+                        Admission::Drop => {}
+                    }
                 }
+                self.parking.pass_over(&mut self.consumer, &parked);
+                run.quota.refund(unclaimed as u64);
+                self.passed_over = if unclaimed == claimed { claimed } else { 0 };
             }
             Event::Assigned(partitions) => {
                 self.input.set_unless_limit_reached(InputState::Reading);
-                for partition in &partitions {
-                    let retries = internals::retries(&self.consumer, partition);
-                    self.batcher.restart(to_input(partition), retries);
+                for assigned @ TopicPartition { topic, partition, .. } in &partitions {
+                    self.restart(to_input(assigned));
+                    if let Some(commit) = internals::commit_of(&self.consumer, topic, *partition) {
+                        self.parking.assign(to_input(assigned), commit);
+                    }
                 }
             }
             Event::Revoking(partitions) => {
-                self.revoked.extend(partitions.iter().map(to_input));
+                for input in partitions.iter().map(to_input) {
+                    self.revoked.push(input);
+                    self.parking.revoke(input);
+                }
                 self.batcher.seal();
             }
             Event::CaughtUp => {
                 self.input.set_unless_limit_reached(InputState::CaughtUp);
-                self.batcher.seal();
+                self.batcher.seal_overdue();
             }
-            Event::Idle if capacity > 0 => self.batcher.seal(),
+            Event::Idle if capacity > 0 && allowed == 0 => self.batcher.seal(),
+            Event::Idle if capacity > 0 => self.batcher.seal_overdue(),
             event => notices::tell_of_event(event),
         }
         Ok(())
@@ -87,15 +118,31 @@ impl Member<'_> {
     fn poll_timeout(&self, capacity: usize, allowed: usize) -> Duration {
         let could_run_open_batch = capacity > 0 && !self.batcher.is_empty();
         if could_run_open_batch {
-            // A batch never waits to fill, except for records that are known to be on their way.
-            let is_more_coming = allowed > 0 && self.input == InputState::Reading;
-            if is_more_coming { FETCH_TIMEOUT } else { Duration::ZERO }
+            // A batch waits only as long as it may linger, and for records that are on their way.
+            match (allowed, self.input) {
+                (0, _) => Duration::ZERO,
+                (_, InputState::Reading) => FETCH_TIMEOUT,
+                _ => self.batcher.linger_left(),
+            }
         } else if capacity > 0 && allowed == 0 {
             QUOTA_INTERVAL
         } else if self.scheduler.is_empty() && allowed > 0 {
-            self.context.run.idle_time_left()
+            // A member that takes up parked records stays, however long it has been idle.
+            let is_at_rest = self.parking.is_at_rest(Instant::now());
+            if is_at_rest { self.context.run.idle_time_left() } else { Duration::MAX }
         } else {
             Duration::MAX
         }
+    }
+}
+
+/// How long a record that was appended at this time may wait for its batch to fill. The wait counts
+/// from when the record could first be read, so a backlog has none left.
+fn linger_left(plan: &Plan, handler: &HandlerPlan, appended: i64) -> Duration {
+    let until = cli::time_after(appended, plan.delay.saturating_add(handler.linger));
+    if handler.linger.is_zero() {
+        Duration::ZERO
+    } else {
+        cli::time_until(until).min(handler.linger)
     }
 }

@@ -3,7 +3,7 @@
 //! A task *waits* behind the earlier tasks of its lane, and is *ready* when there are none. From its
 //! first start to its end it holds a slot, whether it is *running* or *postponed* until a retry. So
 //! with one slot every task runs in order, and an outage uses up the retries of only as many tasks
-//! as there are slots.
+//! as there are slots. A task that is *parked* leaves the scheduler, with the others of its key.
 
 #[cfg(test)]
 mod tests;
@@ -58,6 +58,21 @@ impl<T> Scheduler<T> {
 
     pub fn tasks(&self) -> impl Iterator<Item = &T> {
         self.tasks.values().map(|entry| &entry.task)
+    }
+
+    /// The tasks that are not running.
+    pub fn idle_tasks_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        let idle = self.tasks.iter_mut().filter(|(id, _)| !self.running.contains(id));
+        idle.map(|(_, entry)| &mut entry.task)
+    }
+
+    pub fn window(&self) -> u64 {
+        self.window
+    }
+
+    /// How much of the window is used.
+    pub fn weight(&self) -> u64 {
+        self.weight
     }
 
     pub fn task(&mut self, id: TaskId) -> &mut T {

@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use kq_core::cli::internals::{self, Retry};
-use kq_core::cli::{self, Failure, Time, say};
+use kq_core::cli::{self, Failure, Time, say, time_after};
 use kq_core::{Consumer, TopicName};
 
 use super::Work;
 use super::messages::{LEFT, explain_refusal};
 use crate::handler::context::HandlerContext;
 use crate::handler::dead_letter::DeadLetter;
-use crate::handler::policy::{Blame, Case, Decision, Failed, time_after};
+use crate::handler::policy::{Blame, Case, Decision, Failed};
 use crate::handler::spill;
 
 /// What the member is to do with a task after an attempt.
@@ -25,6 +25,18 @@ pub enum Next {
     Commit,
     /// Leave it for the next run, since this run is ending.
     Leave,
+    /// Park its one record.
+    Park(Park),
+}
+
+pub struct Park {
+    /// The record, and how it has failed.
+    pub what: String,
+    /// The number of the attempt that has failed.
+    pub attempt: u32,
+    pub delay: Duration,
+    /// Whether no retry is left.
+    pub is_spent: bool,
 }
 
 impl Work {
@@ -59,6 +71,11 @@ impl Work {
                     return Ok(Next::RunAfter(delay));
                 }
             }
+            (Decision::Park { delay, is_spent }, _) => {
+                self.retry =
+                    Retry { failures: attempt, due: time_after(cli::now(), delay), ..self.retry };
+                return Ok(Next::Park(Park { what, attempt, delay, is_spent }));
+            }
             (Decision::Halve, _) => {
                 let [first, second] = self.task.halve().map_err(spill::failed)?;
                 self.halves.extend([second, first]);
@@ -66,7 +83,12 @@ impl Work {
                 self.store_retries(context, consumer).map_err(cannot_store)?;
                 if !is_stopping {
                     if !case.is_half {
-                        say(format!("{what}; halving it to find the bad records"));
+                        let sought = if context.policy.keeps_going {
+                            "keys that fail"
+                        } else {
+                            "bad records"
+                        };
+                        say(format!("{what}; halving it to find the {sought}"));
                     }
                     return Ok(Next::RunAfter(Duration::ZERO));
                 }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use kq_core::cli::{Time, say, suggested_command};
+use kq_core::cli::{Time, quoted_key, say, suggested_command};
 
-use super::Work;
+use super::{Park, Work};
+use crate::args::Order;
 use crate::handler::context::HandlerContext;
 use crate::handler::limit::Refusal;
+use crate::handler::location::Unit;
 use crate::handler::policy::Blame;
 
 /// Ends each message about a task that is not committed.
@@ -52,6 +54,29 @@ impl Work {
     }
 }
 
+impl Park {
+    /// Says what has failed, what is parked for it, and until when.
+    pub fn message(&self, context: &HandlerContext<'_>, unit: Unit, key: Option<&[u8]>) -> String {
+        let Self { what, attempt, delay, is_spent } = self;
+        let parked = match unit {
+            Unit::Key(_) => format!("key {} is parked", quoted_key(key.unwrap_or_default())),
+            Unit::Record(_) => "it is parked".into(),
+            Unit::Partition if context.handler.order == Order::Partition => {
+                "the partition is parked".into()
+            }
+            Unit::Partition => "no more keys can be parked, so the whole partition is".into(),
+        };
+        let (retries, delay) = (context.policy.retries, Time(*delay));
+        match (is_spent, context.run.plan.follows) {
+            (false, _) => format!("{what}; {parked}; retry {attempt} of {retries} in {delay}"),
+            (true, true) => {
+                format!("{what}; {parked}, out of retries; it is tried again in {delay}")
+            }
+            (true, false) => format!("{what}; {parked}, out of retries; {LEFT}"),
+        }
+    }
+}
+
 pub(super) fn explain_refusal(refusal: &Refusal) -> String {
     match *refusal {
         Refusal::Run(count) => format!(
@@ -68,7 +93,7 @@ pub(super) fn explain_refusal(refusal: &Refusal) -> String {
 }
 
 /// Rounds up to whole seconds, or to whole minutes from two minutes on.
-fn rounded_up(wait: Duration) -> Time {
+pub fn rounded_up(wait: Duration) -> Time {
     let unit = if wait < Duration::from_secs(120) { 1 } else { 60 };
     let seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
     Time(Duration::from_secs(seconds.next_multiple_of(unit)))

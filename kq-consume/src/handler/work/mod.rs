@@ -3,16 +3,17 @@
 mod failure;
 mod messages;
 
-use std::time::{Duration, Instant};
+use std::io;
+use std::time::Instant;
 
 use kq_core::cli::internals::{self, Retry};
 use kq_core::cli::{self, Failure};
 use kq_core::{Consumer, Offset, PartitionId, TopicName};
 
-pub use self::failure::Next;
-pub use self::messages::LEFT;
+pub use self::failure::{Next, Park};
+pub use self::messages::{LEFT, rounded_up};
 use super::context::HandlerContext;
-use super::location::InputPartition;
+use super::location::{InputPartition, RecordLocation};
 use super::task::Task;
 use crate::plan::Plan;
 
@@ -44,8 +45,7 @@ impl Work {
         let now = cli::now();
         work.retry = context.policy.resume(stored, work.task.records, now);
         if work.retry.due > now {
-            let wait = Duration::from_millis(work.retry.due.abs_diff(now));
-            work.resume_at = Instant::now().checked_add(wait);
+            work.resume_at = Instant::now().checked_add(cli::time_until(work.retry.due));
         }
         // A wait that was shortened is stored. Otherwise a series of runs that each end before the
         // wait does would each start it anew, and the retry would never come.
@@ -67,6 +67,35 @@ impl Work {
 
     fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.halves.iter().chain([&self.task])
+    }
+
+    /// Whether the task or any of its halves has records that the member's consumer has polled in this
+    /// partition. Records that were parked do not count.
+    pub fn has_polled_records_of(&self, input: InputPartition) -> bool {
+        self.tasks().any(|task| task.ranges.get(&input).is_some_and(|ranges| !ranges.is_empty()))
+    }
+
+    /// The state to store when the task's one record is parked.
+    pub fn parked_retry(&self, is_spent: bool) -> Retry {
+        Retry { is_parked: true, is_spent, is_half: false, ..self.retry }
+    }
+
+    /// Takes records out of the task and its halves, and adds their locations to `dropped`. The task is
+    /// left empty only if no half has any records.
+    pub fn drop_records(
+        &mut self,
+        is_dropped: impl Fn(&RecordLocation) -> bool,
+        dropped: &mut Vec<RecordLocation>,
+    ) -> io::Result<()> {
+        for task in self.halves.iter_mut().chain([&mut self.task]) {
+            task.drop_records(&is_dropped, dropped)?;
+        }
+        self.halves.retain(|half| half.records > 0);
+        self.retry.records = self.task.records;
+        if self.task.records == 0 {
+            self.advance();
+        }
+        Ok(())
     }
 
     /// Moves on to the next half, and says whether there was one.
@@ -104,5 +133,5 @@ fn untried_half(half: &Task) -> Retry {
 
 fn retry_entry<'a>(plan: &'a Plan, task: &Task, retry: Option<Retry>) -> Option<RetryEntry<'a>> {
     let first = task.first.as_ref()?;
-    Some((first.input.topic(plan), first.input.partition, Offset::new(first.offset()), retry))
+    Some((first.input.topic(plan), first.input.partition, first.offset(), retry))
 }

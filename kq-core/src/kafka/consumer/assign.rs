@@ -107,6 +107,9 @@ impl Session {
         self.assignment = Assignment::Pending;
         let revoked = self.partitions.extract_if(.., |_, state| state.is_revoked);
         let revoked: Vec<_> = revoked.map(|(_, state)| state).collect();
+        // librdkafka would keep a partition paused even after it is assigned again.
+        let halted = revoked.iter().filter(|state| state.halt.is_some());
+        let _ = self.client.client.resume(&native::list(halted.map(|state| (&state.id, 0))));
         let fetching = revoked.iter().filter(|state| state.is_fetching);
         let list = native::list(fetching.map(|state| (&state.id, 0)));
         self.client.give_up(&list).map_err(|cause| self.error(&cause))
@@ -137,7 +140,8 @@ impl Session {
                 done.advance(period_starts[index].unwrap_or(extent.end));
             }
             let target = if self.options.follow { None } else { Some(extent.end) };
-            let mut state = PartitionState::new(id.clone(), done, target);
+            let mut state =
+                PartitionState::new(id.clone(), done, target, self.options.parked_records);
             state.has_changed = is_new;
             state.backlog_end = self.options.latest.is_some().then_some(extent.end);
             state.defers_gaps = self.options.piped_run.is_some();
@@ -145,7 +149,7 @@ impl Session {
                 self.steps.push_back(Step::Missed(missed));
             }
             if !state.is_past_target() {
-                self.client.divert(id, &self.messages);
+                self.client.divert(id, &self.messages[key.topic_index]);
                 state.fetched_to = state.received_to.min(extent.end);
                 state.is_fetching = true;
                 starts.push((id, state.fetched_to.0 as i64));

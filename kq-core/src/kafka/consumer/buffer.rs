@@ -42,8 +42,9 @@ impl FetchBuffer {
         self.taken == self.records.len()
     }
 
-    pub fn is_full(&self) -> bool {
-        !self.is_empty() && (self.records.len() >= MAX_RECORDS || self.bytes.len() >= MAX_BYTES)
+    /// Whether it has `most` records, or as much as it should hold in any case.
+    pub fn is_full(&self, most: usize) -> bool {
+        self.records.len() >= most.min(MAX_RECORDS) || self.bytes.len() >= MAX_BYTES
     }
 
     /// Copies a message in, if the filter selects it. Fails if librdkafka cannot parse its headers.

@@ -15,6 +15,8 @@ const REFRESH_EVERY: Duration = Duration::from_secs(1);
 /// How many events are taken off the queue of records at a time. A filter may leave out millions in
 /// a row, and the caller has deadlines to keep meanwhile.
 const SEARCH_BUDGET: usize = 8192;
+/// How many records one of several topics may hand out before the next has its turn.
+const TURN: usize = 32;
 
 /// What librdkafka has found at an offset.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,21 +39,34 @@ impl Session {
         {
             self.handle(event)?;
         }
-        let mut wants_more = wants_records && self.buffer.is_empty();
-        let mut budget = SEARCH_BUDGET;
-        while wants_more && let Some(event) = self.messages.poll(Duration::ZERO) {
+        if wants_records {
+            self.fetch_what_is_due()?;
+            for _ in 0..self.messages.len() {
+                if !self.buffer.is_empty() {
+                    break;
+                }
+                self.turn = (self.turn + 1) % self.messages.len();
+                self.fill_buffer()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills the buffer with records of the topic whose turn it is.
+    fn fill_buffer(&mut self) -> Result<()> {
+        let most = if self.messages.len() > 1 { TURN } else { usize::MAX };
+        for _ in 0..SEARCH_BUDGET {
+            let Some(event) = self.messages[self.turn].poll(Duration::ZERO) else { return Ok(()) };
             let is_record = event.kind() == Kind::Fetch;
             self.handle(event)?;
             // The end of a partition may add a range to the commit, ahead of the records in the buffer.
             // A commit has room for only so many ranges, so those records are handed out first.
-            wants_more = if is_record { !self.buffer.is_full() } else { self.buffer.is_empty() };
-            budget -= 1;
-            if budget == 0 {
-                // The queue may not be empty, and then librdkafka would not end the next sleep.
-                let _ = rustix::io::write(&self.wakeup, &1u64.to_ne_bytes());
-                break;
+            if !self.buffer.is_empty() && (!is_record || self.buffer.is_full(most)) {
+                return Ok(());
             }
         }
+        // The queue may not be empty, and then librdkafka would not end the next sleep.
+        let _ = rustix::io::write(&self.wakeup, &1u64.to_ne_bytes());
         Ok(())
     }
 
@@ -100,9 +115,15 @@ impl Session {
         let Some(key) = self.key_of_bytes(message.topic(), partition) else { return Ok(()) };
         let is_in_period = self.options.period.holds(message.timestamp());
         let Some(state) = self.note_fetched(key, offset, Found::Record)? else { return Ok(()) };
-        state.received_to = offset.next();
-        if !is_in_period || state.commit.covers(offset) {
+        if !is_in_period || state.leaves_out(offset, message.key()) {
+            state.leave_out(offset.next());
+            return self.pass_long_stretch(key);
+        }
+        if self.halt_unless_due(key, offset, message.timestamp())? {
             return Ok(());
+        }
+        if let Some(state) = self.partitions.get_mut(&key) {
+            state.receive(offset);
         }
         self.buffer.push(key, message, &self.options.filter).map_err(|cause| {
             let topic = &self.options.topics[key.topic_index];
@@ -124,7 +145,7 @@ impl Session {
         found: Found,
     ) -> Result<Option<&mut PartitionState>> {
         let Some(state) = self.partitions.get_mut(&key) else { return Ok(None) };
-        if state.is_revoked || state.is_past_target() {
+        if state.is_revoked || state.halt.is_some() || state.is_past_target() {
             return Ok(None);
         }
         // If its offset no longer exists, librdkafka starts over without a word. Going on would drop
@@ -146,7 +167,7 @@ impl Session {
         // Compaction and transactions leave gaps too. Records were only missed if the partition's
         // start, which came with the fetch, has moved into the gap.
         if offset > state.received_to
-            && self.client.last_known_start(&state.id) > state.received_to.0 as i64
+            && self.client.last_known_extent(&state.id).start > state.received_to.0 as i64
         {
             let start = self.cluster.offsets(std::slice::from_ref(&state.id), START)?[0];
             if let Some(missed) = state.skip_deleted(start.unwrap_or_default().min(offset)) {

@@ -1,6 +1,6 @@
 //! A consumer on Kafka.
 //!
-//! Records and the group's `events` come on two queues. The events are handled at every poll, whether or
+//! Records and the group's `events` come on separate queues. The events are handled at every poll, whether or
 //! not the caller wants records, so a slow handler never costs the member its membership. A rebalance
 //! is not answered until the caller has finished its records, committed and released.
 
@@ -10,6 +10,7 @@ mod client;
 mod commits;
 mod events;
 mod partition;
+mod position;
 mod retries;
 mod stall;
 mod state;
@@ -48,10 +49,13 @@ const JOIN_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Session {
     cluster: Cluster,
     options: ConsumerOptions,
-    /// The queue of records. It is declared before the client because it must be dropped first.
-    messages: Queue,
+    /// A queue of records for each of the options' topics. They are declared before the client because
+    /// they must be dropped first.
+    messages: Vec<Queue>,
+    /// The queue that the buffer was last filled from.
+    turn: usize,
     client: Client,
-    /// An eventfd that becomes readable when either queue stops being empty.
+    /// An eventfd that becomes readable when any queue stops being empty.
     wakeup: Arc<OwnedFd>,
     /// The partition count of each of the options' topics. It is 0 while the topic is missing.
     partition_counts: Vec<usize>,
@@ -127,6 +131,14 @@ impl ConsumerSession for Session {
         Ok(())
     }
 
+    fn suspend(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()> {
+        self.suspend_partition(topic, partition)
+    }
+
+    fn read_again(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()> {
+        self.read_from_commit(topic, partition)
+    }
+
     fn is_drained(&mut self) -> Result<bool> {
         self.drain_queues(true)?;
         if self.steps.is_empty() && self.is_caught_up() {
@@ -175,8 +187,10 @@ impl Session {
         let mut client = new_client(cluster, &options)?;
         let wakeup = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
         let wakeup = Arc::new(wakeup.map_err(|cause| Error::os("wait for events", cause))?);
-        let mut messages = client.new_queue();
-        messages.notify(Arc::clone(&wakeup));
+        let mut messages: Vec<_> = options.topics.iter().map(|_| client.new_queue()).collect();
+        for queue in &mut messages {
+            queue.notify(Arc::clone(&wakeup));
+        }
         client.events.notify(Arc::clone(&wakeup));
 
         let joined_topics = match options.starting_group() {
@@ -188,6 +202,7 @@ impl Session {
         let mut session = Self {
             cluster: cluster.clone(),
             messages,
+            turn: 0,
             client,
             wakeup,
             partition_counts: vec![0; options.topics.len()],
@@ -260,7 +275,7 @@ impl Session {
             && self.partitions.values().all(PartitionState::is_caught_up)
     }
 
-    /// Waits up to `time` for either queue. Returns whether the caller's interrupt is readable.
+    /// Waits up to `time` for any queue. Returns whether the caller's interrupt is readable.
     fn sleep(&self, time: Duration) -> bool {
         let mut fds = vec![PollFd::new(&self.wakeup, PollFlags::IN)];
         if let Some(interrupt) = &self.options.interrupt {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::commit::Commit;
+use crate::commit::{Commit, OffsetSet, ParkedRecords};
 use crate::{Missed, Offset, PartitionId, TopicPartition};
 
 /// Identifies a partition within one consumer. Unlike a [`TopicPartition`], it is cheap to copy for
@@ -14,6 +14,15 @@ pub struct PartitionKey {
     pub partition: PartitionId,
 }
 
+/// Why a partition is not being fetched.
+#[derive(Clone, Copy)]
+pub enum Halt {
+    /// The caller has suspended it.
+    Suspended,
+    /// Its next record is due at this time.
+    Until(i64),
+}
+
 pub struct PartitionState {
     pub id: TopicPartition,
     pub commit: Commit,
@@ -21,6 +30,8 @@ pub struct PartitionState {
     pub has_changed: bool,
     /// The offset after the last that has been received or skipped.
     pub received_to: Offset,
+    /// The records from here up to `received_to` were left out. Beside parked keys, the commit may lack them.
+    left_out_from: Offset,
     /// The offset after the last record that was handed to the caller.
     pub polled_to: Offset,
     /// The last offset that librdkafka has reported. If the consumer starts past the partition's end,
@@ -38,6 +49,10 @@ pub struct PartitionState {
     /// Whether the partition was assigned to librdkafka. One that starts at its target never is.
     pub is_fetching: bool,
     pub is_revoked: bool,
+    pub halt: Option<Halt>,
+    /// For a consumer with a delay, an offset below which all records existed at the given time.
+    pub seen: Option<(Offset, i64)>,
+    parked_records: ParkedRecords,
     /// Whether to keep only the last gap of offsets without records, and leave it out of the commit for
     /// now. A piped run commits once, which covers all earlier gaps. Until then they would pile up.
     pub defers_gaps: bool,
@@ -45,13 +60,19 @@ pub struct PartitionState {
 }
 
 impl PartitionState {
-    pub fn new(id: TopicPartition, commit: Commit, target: Option<Offset>) -> Self {
-        let start = commit.next();
+    pub fn new(
+        id: TopicPartition,
+        commit: Commit,
+        target: Option<Offset>,
+        parked_records: ParkedRecords,
+    ) -> Self {
+        let start = parked_records.left_out(&commit).next();
         Self {
             id,
             commit,
             has_changed: false,
             received_to: start,
+            left_out_from: start,
             polled_to: start,
             fetched_to: Offset(0),
             target,
@@ -59,8 +80,41 @@ impl PartitionState {
             is_at_end: false,
             is_fetching: false,
             is_revoked: false,
+            halt: None,
+            seen: None,
+            parked_records,
             defers_gaps: false,
             last_gap: None,
+        }
+    }
+
+    /// The offsets whose records are left out whatever their keys.
+    pub fn left_out(&self) -> &OffsetSet {
+        match self.parked_records {
+            ParkedRecords::Read => self.commit.done(),
+            ParkedRecords::Leave => self.commit.passed(),
+        }
+    }
+
+    pub fn leaves_out(&self, offset: Offset, key: Option<&[u8]>) -> bool {
+        self.left_out().contains(offset) || self.commit.is_done(offset, || key)
+    }
+
+    pub fn start_at_commit(&mut self) {
+        let start = self.left_out().next();
+        (self.received_to, self.left_out_from, self.polled_to) = (start, start, start);
+    }
+
+    /// Notes that the caller will get the record at this offset.
+    pub fn receive(&mut self, offset: Offset) {
+        (self.received_to, self.left_out_from) = (offset.next(), offset.next());
+    }
+
+    /// Notes that the records from `received_to` up to `end` are left out.
+    pub fn leave_out(&mut self, end: Offset) {
+        self.received_to = end;
+        if self.is_past_target() {
+            self.skip_to(end);
         }
     }
 
@@ -70,6 +124,7 @@ impl PartitionState {
 
     pub fn is_caught_up(&self) -> bool {
         self.is_past_target()
+            || self.halt.is_some()
             || (self.is_at_end && self.target.is_none())
             || self.backlog_end.is_some_and(|end| self.received_to >= end)
     }
@@ -77,7 +132,7 @@ impl PartitionState {
     /// Adds these offsets to the commit, along with any gap that was deferred.
     pub fn mark_done(&mut self, offsets: Range<Offset>) {
         self.has_changed |= offsets.end > self.commit.next();
-        self.commit.mark_done(offsets);
+        self.parked_records.mark(&mut self.commit, offsets);
         if let Some(gap) = self.last_gap.take() {
             self.commit.mark_done(gap);
             self.has_changed = true;
@@ -87,17 +142,18 @@ impl PartitionState {
     /// Skips offsets that hold no record, such as the markers of transactions. They are added to the
     /// commit, or the group's lag would never reach 0.
     pub fn skip_to(&mut self, to: Offset) {
-        if self.received_to >= to {
+        let from = self.left_out_from;
+        if from >= to {
             return;
         }
-        if self.defers_gaps && self.commit.next() < self.received_to {
-            let adjoining = self.last_gap.take().filter(|gap| gap.end == self.received_to);
-            self.last_gap = Some(adjoining.map_or(self.received_to, |gap| gap.start)..to);
+        if self.defers_gaps && self.commit.next() < from {
+            let adjoining = self.last_gap.take().filter(|gap| gap.end == from);
+            self.last_gap = Some(adjoining.map_or(from, |gap| gap.start)..to);
         } else {
-            self.commit.mark_done(self.received_to..to);
+            self.parked_records.mark(&mut self.commit, from..to);
             self.has_changed = true;
         }
-        self.received_to = to;
+        (self.received_to, self.left_out_from) = (self.received_to.max(to), to);
     }
 
     /// Skips to the partition's `start`, and reports the records that were deleted before being read.

@@ -1,23 +1,23 @@
 //! Retry states and the streak of dead letters. On Kafka both travel in the metadata of a commit, so
 //! each partition holds its own part of the streak.
 
-use std::collections::BTreeMap;
-
 use super::Session;
 use super::partition::PartitionState;
+use crate::commit::Commit;
 use crate::contract::RetryTracker;
 use crate::retry::{Retry, Streak};
 use crate::step::not_polled;
 use crate::{Offset, PartitionId, Result, TopicName, units};
 
 impl RetryTracker for Session {
-    fn retries(
-        &self,
-        topic: &TopicName,
-        partition: PartitionId,
-    ) -> Option<&BTreeMap<Offset, Retry>> {
-        let key = self.key_of(topic, partition)?;
-        Some(self.partitions.get(&key)?.commit.retries())
+    fn commit_of(&self, topic: &TopicName, partition: PartitionId) -> Option<&Commit> {
+        Some(&self.partitions.get(&self.key_of(topic, partition)?)?.commit)
+    }
+
+    fn commit_mut(&mut self, topic: &TopicName, partition: PartitionId) -> Option<&mut Commit> {
+        let state = self.state_of(topic, partition)?;
+        state.has_changed = true;
+        Some(&mut state.commit)
     }
 
     fn set_retries<'a>(

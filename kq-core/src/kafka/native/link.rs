@@ -144,8 +144,8 @@ impl Link<BaseConsumer<NoCallbacks>> {
         }
     }
 
-    /// Where the last fetch said that a partition starts. It is negative before any has.
-    pub fn last_known_start(&self, id: &TopicPartition) -> i64 {
+    /// Where the last fetch said that a partition starts and ends. Both are negative before any has.
+    pub fn last_known_extent(&self, id: &TopicPartition) -> std::ops::Range<i64> {
         let (topic, partition) = (c(id.topic.as_str()), id.partition.get() as i32);
         let (client, mut start, mut end) = (self.client.client().native_ptr(), -1, -1);
         // SAFETY: all are alive.
@@ -158,7 +158,7 @@ impl Link<BaseConsumer<NoCallbacks>> {
                 &mut end,
             )
         };
-        start
+        start..end
     }
 
     /// Sends a commit, and returns the queue on which its answer will come.

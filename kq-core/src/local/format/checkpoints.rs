@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::commit::{commit, put_commit};
+use super::commit::{commit, parking, parkings, put_commit, put_parking};
 use super::names::{Entry, Name, Names};
 use crate::commit::Commit;
 use crate::offset::Sequence;
@@ -97,11 +97,21 @@ impl Transform {
             put_commit(out, commit);
         }
         put_varint(out, self.stored_to.0);
+        let parkings =
+            parkings(self.commits.iter().map(|(&partition, commit)| (partition, commit)));
+        put_varint(out, parkings.len() as u64);
+        for parking in parkings {
+            put_parking(out, parking);
+        }
     }
 
     pub(super) fn decode(bytes: &mut Reader<'_>) -> Option<Self> {
-        let transform = Self::decode_format_1(bytes)?;
-        Some(Self { stored_to: Sequence(bytes.varint()?), ..transform })
+        let mut transform = Self::decode_format_1(bytes)?;
+        transform.stored_to = Sequence(bytes.varint()?);
+        for (partition, parking) in bytes.list::<_, Vec<_>>(parking)? {
+            transform.commits.get_mut(&partition)?.set_parking(parking);
+        }
+        Some(transform)
     }
 
     fn decode_format_1(bytes: &mut Reader<'_>) -> Option<Self> {

@@ -1,25 +1,30 @@
-//! One partition's commit, as a group's offsets and an output's head both hold it.
+//! The commits of partitions, as a group's offsets and an output's head both hold them.
 
-use crate::Offset;
-use crate::commit::Commit;
+use crate::PartitionId;
+use crate::commit::{Commit, OffsetSet, Parking};
 use crate::wire::{Reader, put_varint};
 
+/// Writes a commit without its parked keys.
 pub(super) fn put_commit(out: &mut Vec<u8>, commit: &Commit) {
-    let mut last = commit.next();
-    put_varint(out, last.0);
-    put_varint(out, commit.done().len() as u64);
-    for range in commit.done() {
-        put_varint(out, range.start.since(last));
-        put_varint(out, range.end.since(range.start));
-        last = range.end;
-    }
+    commit.done().encode(out);
 }
 
 pub(super) fn commit(bytes: &mut Reader<'_>) -> Option<Commit> {
-    let mut commit = Commit::at(Offset(bytes.varint()?));
-    for _ in 0..bytes.varint()? {
-        let start = commit.reach() + bytes.varint()?;
-        commit.mark_done(start..start + bytes.varint()?);
-    }
-    Some(commit)
+    OffsetSet::decode(bytes).map(Commit::of)
+}
+
+/// Those of the commits that have parked keys.
+pub(super) fn parkings<'a>(
+    commits: impl Iterator<Item = (PartitionId, &'a Commit)>,
+) -> Vec<(PartitionId, &'a Parking)> {
+    commits.filter_map(|(partition, commit)| Some((partition, commit.parking()?))).collect()
+}
+
+pub(super) fn put_parking(out: &mut Vec<u8>, (partition, parking): (PartitionId, &Parking)) {
+    put_varint(out, partition.get().into());
+    parking.encode(out);
+}
+
+pub(super) fn parking(bytes: &mut Reader<'_>) -> Option<(PartitionId, Parking)> {
+    Some((bytes.partition()?, Parking::decode(bytes)?))
 }

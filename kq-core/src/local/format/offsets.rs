@@ -1,7 +1,7 @@
 //! A group's commits for one topic.
 
 use super::checkpoints::Transform;
-use super::commit::{commit, put_commit};
+use super::commit::{commit, parking, parkings, put_commit, put_parking};
 use super::head::Head;
 use super::manifest::TopicId;
 use super::tagged::{self, FieldWriter, Fields, Value};
@@ -17,6 +17,7 @@ mod tag {
     pub const COMMITS: u64 = 6;
     pub const OUTPUTS: u64 = 8;
     pub const RETRIES: u64 = 9;
+    pub const PARKINGS: u64 = 10;
     pub const STREAK: u64 = 11;
 }
 
@@ -119,6 +120,10 @@ impl Offsets {
         self.commits.get(partition.index()).cloned().unwrap_or_default()
     }
 
+    fn each(&self) -> impl Iterator<Item = (PartitionId, &Commit)> {
+        PartitionId::all(self.commits.len()).zip(&self.commits)
+    }
+
     pub fn commit_mut(&mut self, partition: PartitionId) -> &mut Commit {
         if self.commits.len() <= partition.index() {
             self.commits.resize(partition.index() + 1, Commit::default());
@@ -161,7 +166,7 @@ impl Offsets {
 
     /// Fails if a commit of `group` is ahead of the topic whose head this is.
     pub fn check_within(&self, group: &GroupName, head: &Head) -> Result<()> {
-        for (partition, commit) in PartitionId::all(self.commits.len()).zip(&self.commits) {
+        for (partition, commit) in self.each() {
             let end = head.partitions.get(partition.index()).map_or(Offset(0), |it| it.end);
             commit.check(group, &TopicPartition::new(&self.topic, partition), end)?;
         }
@@ -170,7 +175,7 @@ impl Offsets {
 
     /// Whether these commits lack anything that `earlier` had done.
     pub fn undoes(&self, earlier: &Self) -> bool {
-        PartitionId::all(earlier.commits.len()).zip(&earlier.commits).any(|(partition, earlier)| {
+        earlier.each().any(|(partition, earlier)| {
             let own = self.commit(partition).without_failures();
             let mut both = own.clone();
             both.merge(&earlier.without_failures());
@@ -187,6 +192,9 @@ impl Offsets {
             outputs: fields.items(tag::OUTPUTS, Output::decode)?,
             streak: fields.field(tag::STREAK, streak)?,
         };
+        for (partition, parking) in fields.items(tag::PARKINGS, parking)? {
+            offsets.commits.get_mut(partition.index())?.set_parking(parking);
+        }
         for (partition, offset, retry) in fields.items(tag::RETRIES, retry)? {
             offsets.commits.get_mut(partition.index())?.set_retry(offset, Some(retry));
         }
@@ -194,7 +202,7 @@ impl Offsets {
     }
 
     fn retries(&self) -> impl Iterator<Item = (PartitionId, Offset, Retry)> {
-        PartitionId::all(self.commits.len()).zip(&self.commits).flat_map(|(partition, commit)| {
+        self.each().flat_map(|(partition, commit)| {
             commit.retries().iter().map(move |(&offset, &retry)| (partition, offset, retry))
         })
     }
@@ -208,8 +216,15 @@ impl Offsets {
 }
 
 impl Value for Offsets {
-    const TAGS: &[u64] =
-        &[tag::TOPIC, tag::TARGET, tag::COMMITS, tag::OUTPUTS, tag::RETRIES, tag::STREAK];
+    const TAGS: &[u64] = &[
+        tag::TOPIC,
+        tag::TARGET,
+        tag::COMMITS,
+        tag::OUTPUTS,
+        tag::RETRIES,
+        tag::PARKINGS,
+        tag::STREAK,
+    ];
 
     fn encode(&self) -> Vec<u8> {
         let mut value = FieldWriter::new();
@@ -218,6 +233,7 @@ impl Value for Offsets {
         value.items(tag::COMMITS, &self.commits, put_commit);
         value.items(tag::OUTPUTS, &self.outputs, |out, output| output.encode(out));
         value.items(tag::RETRIES, self.retries(), put_retry);
+        value.items(tag::PARKINGS, parkings(self.each()), put_parking);
         value.field(tag::STREAK, |out| put_streak(out, self.streak));
         value.into_bytes()
     }
@@ -290,11 +306,13 @@ mod tests {
     }
 
     #[test]
-    fn retry_states_and_the_streak_round_trip() {
+    fn parked_keys_retry_states_and_the_streak_round_trip() {
         let mut offsets = Offsets::new(&"t".parse().unwrap());
         let retry =
-            Retry { failures: 2, due: 1 << 41, records: 4, is_half: true, is_deferred: true };
-        offsets.commit_mut(PartitionId::at(2)).set_retry(Offset(300), Some(retry));
+            Retry { failures: 2, due: 1 << 41, records: 4, is_half: true, ..Retry::default() };
+        let commit = offsets.commit_mut(PartitionId::at(2));
+        commit.park(crate::commit::KeyHash(7), Offset(0)..Offset(301));
+        assert!(commit.set_retry(Offset(300), Some(retry)));
         offsets.streak = Streak { count: 3, last: 1 << 41 };
         assert_eq!(Offsets::decode(&offsets.encode()), Some(offsets));
     }

@@ -101,8 +101,8 @@ pub fn head(data: &[u8]) -> bool {
 pub fn offsets(data: &[u8]) -> bool {
     let Some(offsets) = Offsets::decode(data) else { return false };
     for commit in &offsets.commits {
-        assert!(commit.waiting(commit.reach()) >= commit.done().len() as u64);
-        assert!(commit.done().iter().all(|range| commit.covers(range.start)));
+        assert!(commit.waiting(commit.reach()) >= commit.passed().ranges().len() as u64);
+        assert!(commit.done().ranges().iter().all(|range| commit.done().contains(range.start)));
     }
     assert_eq!(Offsets::decode(&offsets.encode()), Some(offsets));
     true

@@ -46,6 +46,7 @@ fn mutants_of(sound: &[u8], probe: fn(&[u8]) -> bool) {
 fn commit() -> Commit {
     let mut commit = Commit::at(Offset(300));
     commit.mark_done(Offset(302)..Offset(305));
+    commit.park(crate::commit::KeyHash(7), Offset(305)..Offset(308));
     commit
 }
 

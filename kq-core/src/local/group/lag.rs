@@ -23,7 +23,7 @@ pub fn of_topic(
 ) -> (Vec<Vec<Lag>>, Vec<Fault>) {
     let mut rows = vec![Vec::new(); readers.len()];
     let mut faults = Vec::new();
-    let clock = (depth >= Depth::Ages).then(|| clock_for_ages(topic, head));
+    let clock = (depth >= Depth::Ages).then(|| topic.clock_for_ages(head));
     for (partition, &extent) in head.each() {
         let mut lag = PartitionLag::at(topic, partition, extent, readers, clock.as_ref());
         // A missing segment is not damage if retention has removed it from the head by now, so a
@@ -46,17 +46,6 @@ pub fn of_topic(
         faults.append(&mut lag.faults);
     }
     (rows, faults)
-}
-
-/// The clock by which ages are counted. If the last append is dated in the future, its records
-/// would have no age until the next append. So it is dated by the head file's modification time,
-/// which assumes that the file system's clock was right.
-fn clock_for_ages(topic: &Topic, head: &Head) -> Clock {
-    let mut now = units::now();
-    if head.clock.is_ahead_of(now) {
-        now = topic.head.file().modified().map_or(now, |written| written.min(now));
-    }
-    head.clock_at(now)
 }
 
 /// The lag of every reader in one partition, as of one head.

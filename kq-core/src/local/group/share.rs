@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::member_list::MemberId;
 use super::{Group, Member, commits};
-use crate::commit::Commit;
+use crate::commit::{Commit, ParkedRecords};
 use crate::local::format::checkpoints::Transform;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::manifest::TopicId;
@@ -37,6 +37,7 @@ pub struct Share {
     offsets: Register<Offsets>,
     pub partition_locks: File,
     owned: BTreeMap<PartitionId, Owned>,
+    parked_records: ParkedRecords,
     /// The owner of this share's checkpoints in an output's head. See [`checkpoint_owner`].
     checkpoint_owner: u64,
     /// The token of those checkpoints, once the register names the output.
@@ -59,6 +60,7 @@ impl Share {
         topic: &Topic,
         head: &Head,
         start: impl Fn(&Extent) -> Offset,
+        parked_records: ParkedRecords,
     ) -> Result<Self> {
         let dir = open_or_create(group, topic.id, &topic.name)?;
         let register = Register::<Offsets>::open(&dir, OFFSETS, Open::Write)?;
@@ -88,6 +90,7 @@ impl Share {
             offsets: register,
             partition_locks,
             owned: BTreeMap::new(),
+            parked_records,
             checkpoint_owner: checkpoint_owner(&group.name, topic.id),
             token: None,
             stored_to: Sequence(0),
@@ -181,7 +184,7 @@ impl Share {
         if let Some(owned) = self.owned.get_mut(&partition)
             && offsets.end > owned.commit.next()
         {
-            owned.commit.mark_done(offsets);
+            self.parked_records.mark(&mut owned.commit, offsets);
             owned.has_changed = true;
         }
     }
@@ -237,7 +240,7 @@ impl Share {
         let mut offsets = self.offsets.decode(edit.newest())?;
         offsets.merge(self.changes());
         for (partition, commit) in self.changes() {
-            offsets.commit_mut(partition).replace_retries(commit);
+            offsets.commit_mut(partition).replace_retries(commit.retries().clone());
         }
         let mut has_changed = self.has_changed();
         if self.must_clear_streak {
@@ -261,8 +264,20 @@ impl Share {
 }
 
 impl Share {
-    pub fn retries(&self, partition: PartitionId) -> Option<&BTreeMap<Offset, Retry>> {
-        Some(self.owned.get(&partition)?.commit.retries())
+    pub fn commit(&self, partition: PartitionId) -> Option<&Commit> {
+        Some(&self.owned.get(&partition)?.commit)
+    }
+
+    /// An owned partition's commit, which the next write stores.
+    pub fn commit_mut(&mut self, partition: PartitionId) -> Option<&mut Commit> {
+        let owned = self.owned.get_mut(&partition)?;
+        owned.has_changed = true;
+        Some(&mut owned.commit)
+    }
+
+    /// The records of an owned partition that the member's reader leaves out.
+    pub fn left_out(&self, partition: PartitionId) -> Option<Commit> {
+        Some(self.parked_records.left_out(self.commit(partition)?))
     }
 
     /// Notes a retry state, or that there is none, for the next write.

@@ -81,6 +81,11 @@ impl Batch {
         self.columns.header_bytes(self.body(), index)
     }
 
+    /// What the machine's clock said when the batch was appended.
+    pub fn append_time(&self) -> i64 {
+        self.header.append_time
+    }
+
     /// For each record, whether the filter selects it.
     pub(super) fn selected(&self, filter: &Filter) -> Vec<bool> {
         let (body, columns) = (self.body(), &self.columns);

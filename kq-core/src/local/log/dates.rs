@@ -9,11 +9,11 @@ use super::seek::{BatchLocation, Files, Log, MISSING};
 use super::{SegmentId, Topic, index};
 use crate::local::format::batch::{BatchHeader, HEADER_SIZE};
 use crate::local::format::clock::Clock;
-use crate::local::format::head::Extent;
+use crate::local::format::head::{Extent, Head};
 use crate::local::format::index::{ENTRY_SIZE, INTERVAL, IndexEntry};
 use crate::local::sys::{File, Open};
 use crate::offset::Position;
-use crate::{Offset, PartitionId, Result};
+use crate::{Offset, PartitionId, Result, units};
 
 /// Reading this much costs little more than reading a header.
 const CHUNK: u64 = 4096;
@@ -88,6 +88,19 @@ impl<'a> Dates<'a> {
         let known = self.last.map(|(location, header)| location.after(&header));
         let start = self.log.seek(&mut self.files, offset, known)?;
         Ok(*self.last.insert(self.log.scan(&mut self.files, start, offset)?))
+    }
+}
+
+impl Topic {
+    /// The clock by which the ages of appends are counted. If the last append is dated in the future,
+    /// its records would have no age until the next append. So it is dated by the head file's
+    /// modification time, which assumes that the file system's clock was right.
+    pub fn clock_for_ages(&self, head: &Head) -> Clock {
+        let mut now = units::now();
+        if head.clock.is_ahead_of(now) {
+            now = self.head.file().modified().map_or(now, |written| written.min(now));
+        }
+        head.clock_at(now)
     }
 }
 

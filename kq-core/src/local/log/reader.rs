@@ -12,7 +12,7 @@ use super::fault::cut_while_read;
 use super::{Batch, Cursor, HeadView, Topic};
 use crate::commit::Commit;
 use crate::filter::Filter;
-use crate::local::format::batch::flag;
+use crate::local::format::batch::{BatchHeader, flag};
 use crate::offset::Sequence;
 use crate::subscription::Period;
 use crate::{ErrorKind, Offset, PartitionId, Result, TopicName};
@@ -29,6 +29,8 @@ const MIN_WINDOW: u64 = 32 << 10;
 const MAX_TRIES: usize = 5;
 /// How many bytes one fill may read without finding a record to hand out.
 const SEARCH_BUDGET: u64 = 2 << 20;
+/// A stretch of this many offsets that are all done is passed by a seek, and not read through.
+const LONG_STRETCH: u64 = 4096;
 
 /// What a fill has come to.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +40,8 @@ pub enum Fill {
     /// All that it has read was left out, and there is more. A search of a large topic pauses like
     /// this, so that the caller can keep its deadlines.
     Searching,
+    /// The next stripe was appended at this time, which is later than the caller allows.
+    Later(i64),
     /// Every partition has been read up to the limit.
     AtLimit,
 }
@@ -101,13 +105,16 @@ pub struct Reader {
     pub period: Period,
     /// So are those that this does not select.
     pub filter: Filter,
+    /// How many topics the consumer reads. Their readers share the budget for maps.
+    pub topics: usize,
     /// Stripes with this sequence number or a later one are not read yet.
     limit: Sequence,
     partitions: BTreeMap<PartitionId, PartitionState>,
     /// Each partition is in one of three queues: `due` if its next header must be read, `waiting`
     /// if its next stripe is known, and `at_end` if it has been read to its end.
     due: Vec<PartitionId>,
-    waiting: BinaryHeap<Reverse<(Sequence, PartitionId)>>,
+    /// An entry of `waiting` has the stripe's sequence number and the time in its header.
+    waiting: BinaryHeap<Reverse<(Sequence, PartitionId, i64)>>,
     at_end: Vec<PartitionId>,
     batches: Vec<Batch>,
     slots: Vec<Slot>,
@@ -125,6 +132,7 @@ impl Reader {
             topic,
             view,
             period: Period::default(),
+            topics: 1,
             filter: Filter::default(),
             partitions: BTreeMap::new(),
             due: Vec::new(),
@@ -187,12 +195,13 @@ impl Reader {
         cut.map_or(Ok(()), |batch| Err(cut_while_read(&self.topic, batch.partition)))
     }
 
-    /// Loads the next stripe that has records to take, if nothing is left of the last.
-    pub fn fill(&mut self) -> Result<Fill> {
+    /// Loads the next stripe that has records to take, if nothing is left of the last. It loads no
+    /// stripe that was appended after the time `latest`.
+    pub fn fill(&mut self, latest: i64) -> Result<Fill> {
         self.check_uncut()?;
         let mut tries = 1;
         loop {
-            let error = match self.try_fill() {
+            let error = match self.try_fill(latest) {
                 Err(error) => error,
                 filled => return filled,
             };
@@ -216,9 +225,9 @@ impl Reader {
         }
     }
 
-    fn try_fill(&mut self) -> Result<Fill> {
+    fn try_fill(&mut self, latest: i64) -> Result<Fill> {
         let mut searched = 0;
-        while self.handed == self.slots.len() {
+        while !self.has_records() {
             for Batch { partition, header, .. } in self.batches.drain(..) {
                 let Some(state) = self.partitions.get_mut(&partition) else { continue };
                 let lost = if header.flags & flag::LOST == 0 { state.loaded } else { header.base };
@@ -230,21 +239,36 @@ impl Reader {
                 return Ok(Fill::Searching);
             }
             self.look_ahead()?;
-            match self.waiting.peek() {
-                Some(&Reverse((stripe, _))) if stripe < self.limit => self.load(stripe)?,
-                _ => {
-                    // Without unmapping, a consumer's memory would grow with each topic that it has
-                    // read.
-                    for state in self.partitions.values_mut() {
-                        state.cursor.unmap();
-                    }
-                    self.topic.journal.release();
-                    return Ok(Fill::AtLimit);
+            let next = self.waiting.peek().filter(|next| next.0.0 < self.limit);
+            let Some(&Reverse((stripe, _, append_time))) = next else {
+                // Without unmapping, a consumer's memory would grow with each topic that it has read.
+                self.unmap();
+                return Ok(Fill::AtLimit);
+            };
+            if latest < i64::MAX {
+                let header = BatchHeader { stripe, append_time, ..BatchHeader::default() };
+                let time = self.topic.clock_for_ages(&self.view.head).append_time(&header);
+                if time > latest {
+                    return Ok(Fill::Later(time));
                 }
             }
+            self.load(stripe)?;
             searched += self.batches.iter().map(|batch| batch.header.size()).sum::<u64>();
         }
         Ok(Fill::Records)
+    }
+
+    /// Whether any of the loaded records have not been handed out.
+    pub fn has_records(&self) -> bool {
+        self.handed < self.slots.len()
+    }
+
+    /// Lets go of the segments, since nothing will be read for a while.
+    pub fn unmap(&mut self) {
+        for state in self.partitions.values_mut() {
+            state.cursor.unmap();
+        }
+        self.topic.journal.release();
     }
 
     /// Hands out up to `max` of the loaded records.
@@ -278,7 +302,8 @@ impl Reader {
         partition: PartitionId,
         work: impl FnOnce(&mut PartitionState, CursorInput<'_>) -> Result<T>,
     ) -> Result<T> {
-        let budget = (MAP_BUDGET / self.partitions.len() as u64).clamp(MIN_WINDOW, MAX_WINDOW);
+        let sharers = (self.topics * self.partitions.len()) as u64;
+        let budget = (MAP_BUDGET / sharers).clamp(MIN_WINDOW, MAX_WINDOW);
         let extent = &self.view.head.partitions[partition.index()];
         let Some(state) = self.partitions.get_mut(&partition) else {
             unreachable!("a state leaves every queue when it is removed");
@@ -298,11 +323,20 @@ impl Reader {
                 self.passed.extend(state.pass(partition, state.cursor.next(), start));
                 state.seek(partition);
             }
+            if let Some(state) = self.partitions.get_mut(&partition) {
+                let end = state.done.done().next_from(state.cursor.next());
+                if end.since(state.cursor.next()) >= LONG_STRETCH {
+                    self.passed.extend(state.pass(partition, end, end));
+                    state.seek(partition);
+                }
+            }
             let next = self.with_partition(partition, |state, input| {
                 state.cursor.skip_to(period, sequence, input)
             })?;
             match next {
-                Some(header) => self.waiting.push(Reverse((header.stripe, partition))),
+                Some(header) => {
+                    self.waiting.push(Reverse((header.stripe, partition, header.append_time)))
+                }
                 None => self.at_end.push(partition),
             }
             self.due.pop();
@@ -311,7 +345,7 @@ impl Reader {
     }
 
     fn load(&mut self, stripe: Sequence) -> Result<()> {
-        while let Some(&Reverse((_, partition))) =
+        while let Some(&Reverse((_, partition, _))) =
             self.waiting.peek().filter(|top| top.0.0 == stripe)
         {
             self.waiting.pop();
@@ -358,7 +392,7 @@ impl Reader {
             for (index, &place) in batch.columns.places().iter().enumerate() {
                 if is_whole
                     || (selected.as_ref().is_none_or(|selected| selected[index])
-                        && !done.covers(batch.offset(index))
+                        && !done.is_done(batch.offset(index), || batch.key(index))
                         && period.holds(batch.time(index)))
                 {
                     let slot = Slot { batch: number as u16, index: index as u16 };

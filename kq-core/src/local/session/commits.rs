@@ -1,12 +1,12 @@
 //! A member's commits. They are written unsynced at once, synced within a second, and stored with
 //! the member's results if it has any.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::Session;
 use super::feed::Feed;
+use crate::commit::Commit;
 use crate::retry::{Retry, Streak};
 use crate::step::{NO_OUTPUT, NOT_COMMITTED, not_polled};
 use crate::{Error, NewRecord, Offset, PartitionId, Result, TopicName};
@@ -102,12 +102,12 @@ impl Session {
 
 /// These methods are documented at their callers in `contract.rs`.
 impl Session {
-    pub fn retries(
-        &self,
-        topic: &TopicName,
-        partition: PartitionId,
-    ) -> Option<&BTreeMap<Offset, Retry>> {
-        self.feeds.iter().find(|feed| feed.name() == topic)?.share.as_ref()?.retries(partition)
+    pub fn commit_of(&self, topic: &TopicName, partition: PartitionId) -> Option<&Commit> {
+        self.feeds.iter().find(|feed| feed.name() == topic)?.share.as_ref()?.commit(partition)
+    }
+
+    pub fn commit_mut(&mut self, topic: &TopicName, partition: PartitionId) -> Option<&mut Commit> {
+        self.feed_mut(topic)?.share.as_mut()?.commit_mut(partition)
     }
 
     pub fn set_retries<'a>(
@@ -115,8 +115,7 @@ impl Session {
         retries: impl Iterator<Item = (&'a TopicName, PartitionId, Offset, Option<Retry>)>,
     ) -> Result<()> {
         for (topic, partition, offset, retry) in retries {
-            let feed = self.feeds.iter_mut().find(|feed| feed.name() == topic);
-            if let Some(share) = feed.and_then(|feed| feed.share.as_mut()) {
+            if let Some(share) = self.feed_mut(topic).and_then(|feed| feed.share.as_mut()) {
                 share.set_retry(partition, offset, retry);
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::commit::Commit;
+use crate::commit::{Commit, ParkedRecords};
 use crate::local::Root;
 use crate::local::format::head::Extent;
 use crate::local::group::{Group, Member, Share, peek};
@@ -45,6 +45,7 @@ impl Feed {
         let view = HeadView::current(&topic, role)?;
         let mut reader = Reader::new(topic, view);
         reader.period = options.period;
+        reader.topics = options.topics.len();
         reader.filter = options.filter.clone();
         let count = reader.partitions();
         let partitions_seen =
@@ -75,10 +76,16 @@ impl Feed {
         })
     }
 
-    pub fn join(&mut self, group: &Group, lock: &Lock, start: Start) -> Result<()> {
+    pub fn join(
+        &mut self,
+        group: &Group,
+        lock: &Lock,
+        start: Start,
+        parked_records: ParkedRecords,
+    ) -> Result<()> {
         let Reader { topic, view, .. } = &self.reader;
         let start = |extent: &Extent| first_offset(start, extent);
-        let share = Share::open(group, lock, topic, &view.head, start);
+        let share = Share::open(group, lock, topic, &view.head, start, parked_records);
         // Deleting a topic also removes the group's folder for it, so a failure is reported as a
         // deleted topic if that is its cause.
         self.share = Some(share.or_else(|error| topic.check_present().and(Err(error)))?);
@@ -98,10 +105,10 @@ impl Feed {
         self.reader.view.refresh(&self.reader.topic)
     }
 
-    /// Has the reader look for records to take. Offsets that the reader has skipped count as
-    /// done, and `report_missed` is told of any records that were missed there.
-    pub fn fill(&mut self, mut report_missed: impl FnMut(Missed)) -> Result<Fill> {
-        let filled = self.reader.fill();
+    /// Has the reader look for records that were appended by the time `latest`. Offsets that the reader
+    /// has skipped count as done, and `report_missed` is told of any records that were missed there.
+    pub fn fill(&mut self, latest: i64, mut report_missed: impl FnMut(Missed)) -> Result<Fill> {
+        let filled = self.reader.fill(latest);
         for Passed { partition, offsets, missed } in self.reader.passed.drain(..) {
             if let Some(gaps) = &mut self.last_gaps {
                 let adjoining = gaps.get(&partition).filter(|gap| gap.end == offsets.start);
@@ -224,10 +231,18 @@ impl Feed {
             let extent = &self.reader.view.head.partitions[partition.index()];
             let place = TopicPartition::new(self.name(), partition);
             commit.check(&member.group.name, &place, extent.end)?;
-            self.reader.add(partition, commit);
+            self.read_from_commit(partition);
             acquired.push(place);
         }
         Ok(acquired)
+    }
+
+    /// Starts to read a partition that the member keeps.
+    pub fn read_from_commit(&mut self, partition: PartitionId) {
+        let share = self.share.as_ref().filter(|share| share.keeps(partition));
+        if let Some(left_out) = share.and_then(|share| share.left_out(partition)) {
+            self.reader.add(partition, left_out);
+        }
     }
 
     /// Whether this member owns the partition and has handed out its records below `end`. It is

@@ -11,8 +11,8 @@ use crate::local::group::{Check, Group, Member};
 use crate::local::log::{Fill, Topic};
 use crate::local::sys::Lock;
 use crate::local::{Root, upgrade};
-use crate::step::Step;
-use crate::{ConsumerOptions, Result, Start, TopicPartition};
+use crate::step::{Step, not_polled};
+use crate::{ConsumerOptions, PartitionId, Result, Start, TopicName, TopicPartition};
 
 /// How long a member rests after a piped run has kept it from leaving.
 const LEAVE_RETRY_DELAY: Duration = Duration::from_millis(20);
@@ -45,7 +45,9 @@ impl Session {
                     Some(member) => member,
                     none => none.insert(Member::join(root, group, &lock, &self.options)?),
                 };
-                feeds.iter_mut().try_for_each(|feed| feed.join(&member.group, &lock, start))
+                feeds.iter_mut().try_for_each(|feed| {
+                    feed.join(&member.group, &lock, start, self.options.parked_records)
+                })
             })?;
         }
         self.missing.retain(|name| feeds.iter().all(|feed| feed.name() != name));
@@ -117,6 +119,19 @@ impl Session {
                 share.release(is_unreported)?;
             }
         }
+        Ok(())
+    }
+
+    pub fn suspend(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()> {
+        let feed = self.feed_mut(topic).ok_or_else(|| not_polled(topic, partition))?;
+        feed.reader.remove(partition);
+        Ok(())
+    }
+
+    pub fn read_again(&mut self, topic: &TopicName, partition: PartitionId) -> Result<()> {
+        let feed = self.feed_mut(topic).ok_or_else(|| not_polled(topic, partition))?;
+        feed.read_from_commit(partition);
+        self.has_reported_caught_up = false;
         Ok(())
     }
 

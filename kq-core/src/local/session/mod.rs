@@ -1,10 +1,11 @@
-//! A consumer of a local store. It reads each topic through a `feed`, and `pace` decides how long
-//! it sleeps. In a group, `membership` joins and leaves, and `commits` records what is done.
+//! A consumer of a local store. It reads each topic through a `feed`, `merge` chooses the next,
+//! and `pace` decides how long it sleeps. In a group, `membership` joins and leaves, and `commits` records what is done.
 
 mod commits;
 mod deadlock;
 mod feed;
 mod membership;
+mod merge;
 mod output;
 mod pace;
 mod stall;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use self::commits::SYNC_INTERVAL;
 use self::deadlock::DeadlockCheck;
 use self::feed::Feed;
+use self::merge::Merge;
 use self::output::ResultWriter;
 use self::pace::Pace;
 use self::stall::Stall;
@@ -36,8 +38,7 @@ pub struct Session {
     feeds: Vec<Feed>,
     member: Option<Member>,
     output: ResultWriter,
-    /// The feed that is being read. It is read to its limit before the next.
-    current: usize,
+    merge: Merge,
     steps: VecDeque<Step>,
     /// Set while the member has been assigned a partition that another still holds, or awaits a piped run.
     stall: Option<Stall>,
@@ -62,7 +63,7 @@ impl Session {
             feeds: Vec::new(),
             member: None,
             output: ResultWriter::default(),
-            current: 0,
+            merge: Merge::default(),
             steps: VecDeque::new(),
             stall: None,
             awaits_piped_run: false,
@@ -93,6 +94,7 @@ impl Session {
             if let Some(step) = self.steps.pop_front() {
                 return Ok(step);
             }
+            self.merge.forget_due();
             if wants_records {
                 let filled = self.fill();
                 if let Some(step) = self.steps.pop_front() {
@@ -112,7 +114,7 @@ impl Session {
                         }
                         continue;
                     }
-                    Fill::AtLimit => {}
+                    Fill::Later(_) | Fill::AtLimit => {}
                 }
                 if !self.has_reported_caught_up && self.stall.is_none() {
                     self.has_reported_caught_up = true;
@@ -135,34 +137,14 @@ impl Session {
     }
 
     pub fn take(&mut self, max: usize) -> Selection<'_> {
-        self.feeds[self.current].reader.take(max)
+        self.feeds[self.merge.current].reader.take(max)
     }
 
-    /// Finds a feed with records. A follower's limits are raised only when all have reached them, so
-    /// that a busy topic cannot starve another.
-    fn fill(&mut self) -> Result<Fill> {
-        loop {
-            for _ in 0..self.feeds.len() {
-                let feed = &mut self.feeds[self.current];
-                let filled = feed.fill(|missed| self.steps.push_back(Step::Missed(missed)));
-                let filled = filled.map_err(|error| error.in_topic(feed.name()))?;
-                if filled != Fill::AtLimit {
-                    return Ok(filled);
-                }
-                self.current = (self.current + 1) % self.feeds.len();
-            }
-            let mut has_more = false;
-            for feed in &mut self.feeds {
-                has_more |=
-                    if self.options.follow { feed.follow()? } else { feed.outrun_compaction()? };
-            }
-            if !has_more {
-                return Ok(Fill::AtLimit);
-            }
-        }
+    fn feed_mut(&mut self, topic: &TopicName) -> Option<&mut Feed> {
+        self.feeds.iter_mut().find(|feed| feed.name() == topic)
     }
 
-    /// Sleeps for at most `longest`, or until the commits are due to be synced. Returns whether the
+    /// Sleeps for at most `longest`, or until records or a sync of the commits are due. Returns whether the
     /// sleep was interrupted.
     fn sleep(&mut self, longest: Duration) -> bool {
         if self.options.follow {
@@ -174,7 +156,9 @@ impl Session {
         let sync_in =
             self.is_unsynced().then(|| SYNC_INTERVAL.saturating_sub(self.last_sync.elapsed()));
         let interrupt = self.options.interrupt.as_ref().map(AsFd::as_fd);
-        self.pace.sleep(longest.min(sync_in.unwrap_or(longest)), interrupt)
+        let longest =
+            sync_in.into_iter().chain(self.merge.time_until_due()).fold(longest, Duration::min);
+        self.pace.sleep(longest, interrupt)
     }
 
     /// Attends to everything except records: new and deleted topics, commits that are due to be

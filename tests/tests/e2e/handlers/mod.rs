@@ -15,6 +15,7 @@ mod kills;
 mod order;
 #[cfg(not(feature = "kafka"))]
 mod output;
+mod parking;
 mod resuming;
 mod signals;
 mod streaks;
