@@ -2,9 +2,9 @@
 
 #![no_main]
 
+use kq_core::cli::envelope::Envelope;
 use kq_produce::cut::Format;
 use kq_produce::cut::probe::{Event, check};
-use kq_produce::envelope::Envelope;
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

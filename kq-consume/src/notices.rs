@@ -37,6 +37,12 @@ pub fn introduce(plan: &Plan) {
             argument.display()
         ));
     }
+    if let Some(handler) = plan.handler.as_ref().filter(|handler| handler.is_short_of_files) {
+        say(format!(
+            "the limit on open files allows only -j {}; ulimit -n raises it",
+            handler.jobs
+        ));
+    }
     for topic in &plan.topics {
         match (plan.missing_topic_error(topic), &plan.group) {
             (Some(error), _) if plan.follows => say(format!("{error}; waiting for '{topic}'")),

@@ -17,7 +17,6 @@ mod bookkeeper;
 pub mod buffer;
 pub mod cut;
 mod decode;
-pub mod envelope;
 mod error;
 mod files;
 mod input;

@@ -24,6 +24,16 @@ pub struct HandlerArgs {
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 
+    /// Start the command once, and have it answer for each record
+    ///
+    /// It reads a record from stdin, as that would have been printed, and prints one line: a number
+    /// that means what an exit code does, and perhaps a space and some text. The text is the reason
+    /// for a failure, or with --to the result. It must flush each answer, and print all else to
+    /// stderr. -j N runs N workers. With --batch, a line with the count comes first, and one answer
+    /// covers the batch. A worker that dies or times out fails its record, and is started again.
+    #[arg(long, hide_short_help = true)]
+    pub worker: bool,
+
     /// Run up to N commands at once, keys in order
     ///
     /// That is for each member, however few partitions it has. A command's output is held until it
@@ -67,8 +77,8 @@ pub struct HandlerArgs {
 
     /// Move a record that has failed for good to this topic, and go on
     ///
-    /// It gets the headers kq.topic, kq.partition, kq.offset, kq.group and kq.error. Without this
-    /// flag the run ends with exit 1, and leaves the record for the next.
+    /// It gets the headers kq.topic, kq.partition, kq.offset, kq.group, kq.error, kq.time, kq.attempts
+    /// and kq.stderr. Without this flag the run ends with exit 1, and leaves the record for the next.
     #[arg(long, value_name = "TOPIC", hide_short_help = true)]
     pub dead_letter: Option<TopicName>,
 
@@ -86,6 +96,19 @@ pub struct HandlerArgs {
     /// through any crash, though the command may then run twice. A failed command's are dropped.
     #[arg(long, value_name = "TOPIC", hide_short_help = true)]
     pub to: Option<TopicName>,
+
+    /// What each line for --to is [default: lines]
+    #[arg(long, value_name = "FORMAT", requires = "to", hide_short_help = true)]
+    pub to_format: Option<ResultFormat>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum ResultFormat {
+    /// A value
+    #[default]
+    Lines,
+    /// A record with its key, headers and time, as -J prints it
+    Envelope,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]

@@ -9,7 +9,7 @@ use kq_core::cli::parse::{self, Bytes};
 use kq_core::cli::{Common, Tool};
 use kq_core::{GroupName, Offset, PartitionId, Start, TopicName};
 
-pub use self::handler::{BATCH_ALL, HandlerArgs, Order};
+pub use self::handler::{BATCH_ALL, HandlerArgs, Order, ResultFormat};
 use crate::format::Format;
 use crate::program::{NEEDS_DASHES, is_command};
 
@@ -31,6 +31,9 @@ const EXAMPLES: &str = r#"Examples:
 
   # Each order once, eight at a time, each customer's in turn
   kq-consume orders -g billing -j 8 --retries 3 --dead-letter failed -- ./charge.sh
+
+  # A program that stays up, reads a record a line, and answers 0 for each
+  kq-consume orders -g score --worker -j 4 -- python3 score.py
 
   # The value in a shell script: as an argument, never within the script's text
   kq-consume orders -g mail -- sh -c 'echo "$1" | mail sales' sh {}

@@ -61,6 +61,29 @@ impl Format {
         }
     }
 
+    /// Whether a reader can find where a record ends, by a delimiter or by the value's length.
+    pub fn is_framed(&self) -> bool {
+        let is_length =
+            |piece: &Piece| matches!(piece, Piece::ValueLength | Piece::BinaryValueLength);
+        self.end().is_some()
+            || matches!(self, Self::Template(pieces) if pieces.iter().any(is_length))
+    }
+
+    /// Whether a record's `text` has the delimiter in a place where the format does not put it. That
+    /// includes one that starts in the value, as `||` does after a value that ends in `|`.
+    pub fn is_ambiguous(&self, text: &[u8]) -> bool {
+        let Some(end) = self.end() else { return false };
+        let count = |text: &[u8]| {
+            memchr::memchr_iter(end[0], text).filter(|&at| text[at..].starts_with(end)).count()
+        };
+        let in_piece = |piece: &Piece| if let Piece::Text(text) = piece { count(text) } else { 0 };
+        let in_format = match self {
+            Self::Line => 1,
+            Self::Template(pieces) => pieces.iter().map(in_piece).sum(),
+        };
+        count(text) > in_format
+    }
+
     /// Reads the text of `-f`.
     pub fn parse(mut text: &str) -> Result<Self, String> {
         let mut pieces = Vec::new();
@@ -181,6 +204,25 @@ mod tests {
     fn an_escaped_percent_sign_starts_no_token() {
         let pieces = vec![Piece::Text((*b"%s").into()), Piece::Key];
         assert_eq!(Format::parse(r"\x25s%k"), Ok(Format::Template(pieces)));
+    }
+
+    #[test]
+    fn only_a_delimiter_that_the_record_brings_is_ambiguous() {
+        let table = [
+            (r"%s\n", "a\n", false),
+            (r"%s\n", "a\nb\n", true),
+            (r"%s\n", "a\n\n", true),
+            (r"%k\n%s\n", "k\na\n", false),
+            (r"%k\n%s\n", "k\na\nb\n", true),
+            (r"%s\0", "a\nb\0", false),
+            ("%s||", "a|b||", false),
+            ("%s||", "a|||", true),
+            (r"%S\n%s", "3\na\nb", false),
+        ];
+        for (format, text, is_ambiguous) in table {
+            let found = Format::parse(format).unwrap().is_ambiguous(text.as_bytes());
+            assert_eq!(found, is_ambiguous, "{text:?}");
+        }
     }
 
     #[test]

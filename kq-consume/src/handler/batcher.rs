@@ -102,18 +102,21 @@ impl<'a> Batcher<'a> {
         let lane = self.lane(input, record.key());
         let stored_retry =
             self.retries.get_mut(&input).and_then(|retries| retries.remove(&record.offset()));
-        if stored_retry.is_some() {
+        // Such a record stands alone, so that those before it can still run.
+        let holds_delimiter = self.handler.is_worker && self.format.is_ambiguous(&self.text);
+        if stored_retry.is_some() || holds_delimiter {
             self.seal_lane(lane);
         }
         let task = self.open.entry(lane).or_default();
         task.stored_retry = task.stored_retry.or(stored_retry);
+        task.holds_delimiter = holds_delimiter;
         let gaps_before = task.gaps;
         task.push(RecordLocation { input, offsets }, record, &self.text, self.keep)?;
         self.gaps += task.gaps - gaps_before;
 
         let size = self.handler.batch.unwrap_or(1);
         let size = task.stored_retry.map_or(size, |retry| size.min(retry.records));
-        if task.records >= size {
+        if task.records >= size || holds_delimiter {
             self.seal_lane(lane);
         }
         if self.gaps >= self.window {

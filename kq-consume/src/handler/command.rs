@@ -95,6 +95,11 @@ impl<'a> Command<'a> {
         };
         Ok(Call { command: self, value: argument(value.unwrap_or_default())?, env })
     }
+
+    /// The command for a worker, whose environment describes no task.
+    pub fn call_as_worker(&self) -> Call<'_> {
+        Call { command: self, value: CString::default(), env: Vec::new() }
+    }
 }
 
 impl Call<'_> {
@@ -140,5 +145,5 @@ fn argument(value: &[u8]) -> Result<CString, Failed> {
 /// The failure of a record whose value cannot be an argument.
 pub fn unfit_value(why: &str) -> Failed {
     let how = format!("cannot take the value as {{}}, since it {why} (stdin can)");
-    Failed { blame: Blame::Record, how }
+    Failed::new(Blame::Record, how)
 }

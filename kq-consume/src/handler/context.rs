@@ -1,10 +1,10 @@
 //! What the members of one run share: the command, the guardian, the rate and the dead letters.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Instant;
 
-use kq_core::cli::Failure;
+use kq_core::cli::{Failure, say};
 
 use super::capture::Wiring;
 use super::command::Command;
@@ -29,6 +29,7 @@ pub struct HandlerContext<'a> {
     dead_letters: Mutex<DeadLetterProducer>,
     /// The earliest time at which `--rate` lets the next command start.
     next_start: Mutex<Instant>,
+    flushing_hint: Once,
 }
 
 impl<'a> HandlerContext<'a> {
@@ -37,21 +38,18 @@ impl<'a> HandlerContext<'a> {
             run,
             handler,
             command: Command::new(run.plan, handler),
-            wiring: Wiring::new(
-                handler.jobs * run.plan.threads,
-                run.progress.may_show(),
-                handler.to.is_some(),
-            ),
+            wiring: Wiring::new(handler, run.plan.threads, run.progress.may_show()),
             dead_letters: Mutex::default(),
             policy: Policy {
                 retries: handler.retries,
                 delay: handler.retry_delay,
                 dead_letters: handler.max_dead_letters,
             },
-            results: Results::default(),
+            results: Results::new(handler.to_format),
             has_given_up: AtomicBool::new(false),
             guardian: OnceLock::new(),
             next_start: Mutex::new(Instant::now()),
+            flushing_hint: Once::new(),
         }
     }
 
@@ -64,6 +62,17 @@ impl<'a> HandlerContext<'a> {
         let guardian = self.guardian.get_or_init(start).as_ref();
         guardian
             .map_err(|cause| Failure::new(format!("cannot start the guardian process: {cause}")))
+    }
+
+    /// Tells the user, once in a run, the likeliest reason for a worker's silence.
+    pub(super) fn hint_at_flushing(&self) {
+        self.flushing_hint.call_once(|| {
+            say(format!(
+                "{} has read a record and not answered; unless it is still at work, have it print \
+                 a line for each record and flush stdout, as with print(0, flush=True) in Python",
+                self.handler.command[0].display()
+            ));
+        });
     }
 
     /// Takes the right to start a command now, or says when `--rate` will next allow one.

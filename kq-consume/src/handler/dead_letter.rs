@@ -1,5 +1,6 @@
 //! Storing a record that has failed for good, with where it came from and why.
 
+use jiff::Timestamp;
 use kq_core::cli;
 use kq_core::cli::internals::{self, Streak};
 use kq_core::{Consumer, Header, NewRecord, Producer, ProducerOptions, TopicName, TopicSettings};
@@ -21,6 +22,10 @@ pub struct DeadLetter<'a> {
     pub blame: Blame,
     /// How the command failed, for the header `kq.error`.
     pub error: &'a str,
+    /// How many attempts have failed.
+    pub attempts: u32,
+    /// The command's last line on stderr, which may be empty.
+    pub stderr: &'a str,
 }
 
 /// The members of a run share one, behind a lock.
@@ -98,6 +103,9 @@ impl DeadLetterProducer {
             ("kq.offset", location.offset().to_string()),
             ("kq.group", handler.group.to_string()),
             ("kq.error", letter.error.to_owned()),
+            ("kq.time", format!("{:.3}", Timestamp::now())),
+            ("kq.attempts", letter.attempts.to_string()),
+            ("kq.stderr", letter.stderr.to_owned()),
         ];
         let added = added.each_ref().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
         // A letter that was sent back and has failed again keeps only the headers of this failure.

@@ -20,9 +20,22 @@ const NOT_FOUND: i32 = 127;
 
 /// What the status of a command that has failed says of the cause.
 pub fn diagnose(status: ExitStatus, stop_signal: Option<i32>) -> Failed {
+    let (blame, meaning) = interpret(status, stop_signal);
+    Failed::new(blame, format!("{}{meaning}", ending(status)))
+}
+
+/// The same for a worker's answer, whose number means what an exit code does.
+pub fn diagnose_answer(code: u8, reason: &str, stop_signal: Option<i32>) -> Failed {
+    let (blame, meaning) = interpret(ExitStatus::from_raw(i32::from(code) << 8), stop_signal);
+    let colon = if reason.is_empty() { "" } else { ": " };
+    Failed::new(blame, format!("answered {code}{meaning}{colon}{reason}"))
+}
+
+/// Returns the blame, and the words that explain the status.
+fn interpret(status: ExitStatus, stop_signal: Option<i32>) -> (Blame, &'static str) {
     // A shell whose child dies of a signal exits with 128 more than its number.
     let signal = status.signal().or(status.code().map(|code| code - 128));
-    let (blame, meaning) = match status.code() {
+    match status.code() {
         Some(BAD_RECORD) => (Blame::Record, " (bad record)"),
         Some(TRY_LATER) => (Blame::World, " (try later)"),
         Some(NOT_EXECUTABLE) => (Blame::Setup, " (a program cannot be run: check its permissions)"),
@@ -31,8 +44,7 @@ pub fn diagnose(status: ExitStatus, stop_signal: Option<i32>) -> Failed {
         }
         _ if stop_signal.is_some() && signal == stop_signal => (Blame::Signal, ""),
         _ => (Blame::Unknown, ""),
-    };
-    Failed { blame, how: format!("{}{meaning}", ending(status)) }
+    }
 }
 
 pub fn cannot_start(program: &OsStr, cause: &io::Error) -> Failure {

@@ -30,14 +30,21 @@ impl Family {
         }
         // The processes that have left their command's process group are signalled one by one.
         let strays = Self::processes(families).into_iter().filter(|(_, p)| p.group != p.session);
-        for pid in strays.filter_map(|(_, process)| Pid::from_raw(process.pid as i32)) {
-            let _ = rustix::process::kill_process(pid, signal);
+        for (_, process) in strays {
+            signal_process(&process, signal);
         }
     }
 
-    fn processes(families: &[Self]) -> Vec<(Self, Process)> {
+    pub fn processes(families: &[Self]) -> Vec<(Self, Process)> {
         let family =
             |session| families.iter().find(|f| f.0.as_raw_pid() as u32 == session).copied();
         Process::all().filter_map(|process| Some((family(process.session)?, process))).collect()
+    }
+}
+
+/// Does nothing if the process has ended, or is another user's.
+pub fn signal_process(process: &Process, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(process.pid as i32) {
+        let _ = rustix::process::kill_process(pid, signal);
     }
 }

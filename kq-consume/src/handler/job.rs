@@ -5,12 +5,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use kq_core::cli::internals::Spill;
-use kq_core::cli::{Failure, Size, Time};
+use kq_core::cli::{Failure, Size, Time, file_limit};
 use rustix::event::epoll::EventFlags;
 use rustix::process::Signal;
 
-use super::capture::{self, Capture, MAX_HELD, Stream};
+use super::capture::{Captures, MAX_HELD};
 use super::command::{self, Call};
 use super::context::HandlerContext;
 use super::diagnosis::{cannot_start, diagnose};
@@ -19,6 +18,7 @@ use super::guardian::GuardianSlot;
 use super::policy::{Blame, Failed};
 use super::spawn::{Child, Launch};
 use crate::epoll::{Epoll, cannot_wait};
+use crate::plan::HandlerPlan;
 use crate::stdout::Stdout;
 
 /// How long a command's children may outlive it, as those of `>(tee log)` do for a moment.
@@ -37,7 +37,9 @@ enum State {
     Over(ExitStatus),
 }
 
+/// Its times are those of the member's [clock](super::clock).
 pub struct Job<'a> {
+    handler: &'a HandlerPlan,
     child: Child,
     state: State,
     /// When the family gets its next signal, and which.
@@ -46,14 +48,14 @@ pub struct Job<'a> {
     /// Why the command is being ended before its time, in words that follow its name.
     cut_short: Option<String>,
     /// A process that outlived the command, and had to be ended.
-    pub leftover: Option<String>,
-    captures: Vec<Capture>,
+    leftover: Option<String>,
+    pub captures: Captures,
     /// Keeps the command's pid in the guardian's table for as long as the job lasts.
-    _slot: GuardianSlot<'a>,
+    pub slot: GuardianSlot<'a>,
 }
 
 impl<'a> Job<'a> {
-    /// Starts the command. `epoll` reports `token` whenever the job needs a [`Self::check`].
+    /// Starts the command, with no timeout yet. `epoll` reports `token` whenever the job needs a [`Self::check`].
     ///
     /// The inner error fails only this attempt, and the outer error ends the run.
     pub fn start(
@@ -74,6 +76,7 @@ impl<'a> Job<'a> {
             stdio: [Some(stdin), stdout, stderr],
             inherited: partition_locks,
             announce: Some(slot.location()),
+            file_limit: Some(file_limit::given()),
         };
         let child = match launch.spawn() {
             Ok(child) => child,
@@ -85,16 +88,16 @@ impl<'a> Job<'a> {
             }
             Err(cause) => return Err(cannot_start(&context.handler.command[0], &cause)),
         };
-        let (now, timeout) = (Instant::now(), context.handler.timeout);
         let job = Self {
+            handler: context.handler,
             child,
             state: State::Running,
-            next_signal: timeout.and_then(|time| Some((now.checked_add(time)?, Signal::TERM))),
-            timeout,
+            next_signal: None,
+            timeout: None,
             cut_short: None,
             leftover: None,
             captures,
-            _slot: slot,
+            slot,
         };
         epoll.add(&job.child, EventFlags::IN | EventFlags::ONESHOT, token)?;
         Ok(Ok(job))
@@ -111,36 +114,54 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Puts the next signal off by `time`.
-    pub fn extend_deadline(&mut self, time: Duration) {
-        if let Some((at, _)) = &mut self.next_signal {
-            *at += time;
+    /// Gives the command this long from now, in place of any earlier timeout. It is too late for that
+    /// once the command is being ended.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>, now: Instant) {
+        if self.is_running() {
+            self.timeout = timeout;
+            self.next_signal =
+                timeout.and_then(|time| Some((now.checked_add(time)?, Signal::TERM)));
         }
     }
 
     /// Reads the command's output, and sends any signal that is due. Says whether the job is over.
     pub fn check(&mut self, now: Instant, stdout: &Stdout) -> Result<bool, Failure> {
+        self.observe(now, stdout)?;
+        self.send_due_signal(now);
+        Ok(self.is_over())
+    }
+
+    /// Finds out whether the job is over, and reads what it has printed by then.
+    pub fn observe(&mut self, now: Instant, stdout: &Stdout) -> Result<(), Failure> {
         self.update_state(now)?;
-        for capture in &mut self.captures {
-            capture.read_available(stdout)?;
-        }
-        if self.cut_short.is_none() && self.captures.iter().any(Capture::is_flooded) {
+        self.captures.read_available(stdout)?;
+        if self.cut_short.is_none() && self.captures.is_flooded() {
             let most = Size(MAX_HELD);
             self.cut_short = Some(format!("printed over {most}, which is the most that is held"));
             self.next_signal = Some((now, Signal::KILL));
         }
-        if self.is_over() {
-            return Ok(true);
-        }
+        Ok(())
+    }
+
+    pub fn send_due_signal(&mut self, now: Instant) {
         if let Some((at, signal)) = self.next_signal
             && at <= now
+            && !self.is_over()
         {
             self.signal(signal, now);
         }
-        Ok(false)
     }
 
-    fn is_over(&self) -> bool {
+    /// Whether the command has not exited, and is not being ended.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, State::Running) && !self.is_cut_short()
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.cut_short.is_some()
+    }
+
+    pub fn is_over(&self) -> bool {
         matches!(self.state, State::Over(_))
     }
 
@@ -202,34 +223,44 @@ impl<'a> Job<'a> {
         self.next_signal = Some((now + GRACE, Signal::KILL));
     }
 
-    /// Prints what is still held of the command's output. A stream that was flooded is dropped.
+    /// Prints what is still held of the command's output.
     pub fn print_output(&mut self, stdout: &Stdout) -> Result<(), Failure> {
-        let whole = self.captures.iter_mut().filter(|capture| !capture.is_flooded());
-        capture::print(whole, stdout)
-            .map_err(|failure| failure.and("the command has run, and its output is lost"))
+        let printed = self.captures.print(stdout);
+        printed.map_err(|failure| failure.and("the command has run, and its output is lost"))
     }
 
-    /// What the command printed for `--to`.
-    pub fn results(&self) -> Option<&Spill> {
-        let mut captures = self.captures.iter();
-        captures.find(|capture| capture.stream == Stream::Results).map(|capture| &capture.held)
+    /// What to tell the user, if a process has outlived the command.
+    pub fn leftover_notice(&self) -> Option<String> {
+        let (program, leftover) = (self.handler.command[0].display(), self.leftover.as_ref()?);
+        Some(format!(
+            "{program} left {leftover} running, which was ended; have it wait for its children, or \
+             start them with setsid"
+        ))
     }
 
-    /// How the job went, once it is over. `stop_signal` is the signal that is stopping the run, if any.
-    pub fn verdict(&self, stop_signal: Option<i32>) -> Result<(), Failed> {
+    /// How the command itself ended, once the job is over. `stop_signal` is the signal that is stopping
+    /// the run, if any.
+    pub fn exit_verdict(&self, stop_signal: Option<i32>) -> Result<(), Failed> {
         if let Some(why) = &self.cut_short {
-            return Err(Failed { blame: Blame::Unknown, how: why.clone() });
+            return Err(Failed::new(Blame::Unknown, why));
         }
         let status = self.status().unwrap_or_default();
-        if !status.success() {
-            return Err(diagnose(status, stop_signal));
-        }
-        let has_results = self.captures.iter().any(|capture| capture.stream == Stream::Results);
-        if has_results && self.leftover.is_some() {
-            let how = "ended before its children, so its output may be cut short".into();
-            return Err(Failed { blame: Blame::Unknown, how });
+        if status.success() { Ok(()) } else { Err(diagnose(status, stop_signal)) }
+    }
+
+    /// How a handler's job went, once it is over.
+    pub fn verdict(&self, stop_signal: Option<i32>) -> Result<(), Failed> {
+        self.exit_verdict(stop_signal)?;
+        if self.handler.to.is_some() && self.leftover.is_some() {
+            let how = "ended before its children, so its output may be cut short";
+            return Err(Failed::new(Blame::Unknown, how));
         }
         Ok(())
+    }
+
+    /// Adds the command's last line of stderr to a failure.
+    pub fn with_stderr(&self, failed: Failed) -> Failed {
+        Failed { stderr: self.captures.last_line_of_stderr(), ..failed }
     }
 }
 

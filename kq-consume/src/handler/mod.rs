@@ -4,10 +4,11 @@
 //! which task may run, and a `job` runs the `command` for it. If the command fails, the `policy`
 //! decides whether the task is tried again, halved, or sent as a `dead_letter` within the `limit`,
 //! and `work` carries that out. With `--to`, a task's `results` are stored with its commit. If this
-//! process dies, the `guardian` ends the commands.
+//! process dies, the `guardian` ends the commands. A `worker` is one job that takes many tasks.
 
 mod batcher;
 mod capture;
+mod clock;
 mod command;
 mod context;
 mod dead_letter;
@@ -16,10 +17,12 @@ mod diagnosis;
 mod family;
 pub mod guardian;
 mod job;
+mod last_line;
 mod limit;
 mod location;
 mod member;
 mod policy;
+mod reaper;
 mod results;
 mod scheduler;
 mod spawn;
@@ -27,6 +30,7 @@ mod spill;
 mod stdin;
 mod task;
 mod work;
+mod worker;
 
 use kq_core::cli::Failure;
 use kq_core::{Consumer, ErrorKind, Store, TopicInfo, TopicName, TopicSettings};

@@ -25,6 +25,14 @@ pub struct Failed {
     pub blame: Blame,
     /// How it failed, in words that follow the command's name, such as "exited 3".
     pub how: String,
+    /// The start of the command's last line on stderr, if that was captured.
+    pub stderr: Option<String>,
+}
+
+impl Failed {
+    pub fn new(blame: Blame, how: impl Into<String>) -> Self {
+        Self { blame, how: how.into(), stderr: None }
+    }
 }
 
 pub struct Policy {

@@ -7,23 +7,23 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::PipeReader;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::{io, ptr};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, test_kill_process_group};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, Resource, Rlimit, setrlimit, test_kill_process_group};
 
 use super::family::Family;
+use super::reaper;
 
 const STACK: usize = 64 << 10;
 /// Inherited descriptors are numbered from here, since shell scripts reuse those up to 9 as they like.
 const FIRST_INHERITED: c_int = 10;
 /// The signals that the tools catch or ignore. A command gets their default actions back.
-const HANDLED_SIGNALS: [c_int; 5] =
-    [libc::SIGINT, libc::SIGTERM, libc::SIGTSTP, libc::SIGXFSZ, libc::SIGPIPE];
+const HANDLED_SIGNALS: [c_int; 6] =
+    [libc::SIGINT, libc::SIGTERM, libc::SIGTSTP, libc::SIGCONT, libc::SIGXFSZ, libc::SIGPIPE];
 
 pub struct Launch<'a> {
     /// The program's path. A file that the kernel cannot run is an error. `execvp` would hand it to
@@ -38,6 +38,8 @@ pub struct Launch<'a> {
     pub inherited: &'a [BorrowedFd<'a>],
     /// A file and a position, where the child writes its pid before it runs the program.
     pub announce: Option<(BorrowedFd<'a>, u64)>,
+    /// The program's limit on open files, if that is not to be ours.
+    pub file_limit: Option<Rlimit>,
 }
 
 /// What the child reads of its parent's memory, and the one thing that it writes.
@@ -63,18 +65,20 @@ impl Launch<'_> {
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
         let (mut all, mut before, mut pidfd) = (MaybeUninit::uninit(), MaybeUninit::uninit(), -1);
 
-        // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared` and
-        // `stack` outlive its use of them. With every signal blocked, none of our handlers runs in it.
-        let (pid, cause) = unsafe {
-            libc::sigfillset(all.as_mut_ptr());
-            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-            let argument = (&raw const shared).cast_mut().cast();
-            let pid = libc::clone(in_child, top.cast(), flags, argument, &raw mut pidfd);
-            let cause = io::Error::last_os_error();
-            libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-            (pid, cause)
-        };
-        let pid = Pid::from_raw(pid.max(0)).ok_or(cause)?;
+        let pid = reaper::adopt(|| {
+            // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared`
+            // and `stack` outlive its use of them. With every signal blocked, none of our handlers
+            // runs in it.
+            unsafe {
+                libc::sigfillset(all.as_mut_ptr());
+                libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+                let argument = (&raw const shared).cast_mut().cast();
+                let pid = libc::clone(in_child, top.cast(), flags, argument, &raw mut pidfd);
+                let cause = io::Error::last_os_error();
+                libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+                Pid::from_raw(pid.max(0)).ok_or(cause)
+            }
+        })?;
         // SAFETY: the clone succeeded, so this is a new descriptor that nothing else owns.
         let mut child = Child { pid, pidfd: unsafe { OwnedFd::from_raw_fd(pidfd) }, tether };
         match shared.errno.load(Ordering::SeqCst) {
@@ -102,7 +106,8 @@ extern "C" fn in_child(shared: *mut c_void) -> c_int {
                 .zip(launch.stdio)
                 .all(|(to, from)| from.is_none_or(|from| libc::dup2(from.as_raw_fd(), to) == to))
             && (launch.inherited.iter().chain([tether]))
-                .all(|fd| libc::fcntl(fd.as_raw_fd(), libc::F_DUPFD, FIRST_INHERITED) > 0);
+                .all(|fd| libc::fcntl(fd.as_raw_fd(), libc::F_DUPFD, FIRST_INHERITED) > 0)
+            && launch.file_limit.is_none_or(|limit| setrlimit(Resource::Nofile, limit).is_ok());
         if is_ready {
             for signal in HANDLED_SIGNALS {
                 libc::signal(signal, libc::SIG_DFL);
@@ -141,16 +146,14 @@ impl Child {
 
     /// The command's status, if it has ended. That reaps it, so the status is returned only once.
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
-        self.reap(WaitOptions::NOHANG)
+        reaper::try_reap(self.pid)
     }
 
     pub fn wait(&mut self) -> io::Result<()> {
-        self.reap(WaitOptions::empty()).map(drop)
-    }
-
-    fn reap(&self, how: WaitOptions) -> io::Result<Option<ExitStatus>> {
-        let ended = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(self.pid), how))?;
-        Ok(ended.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
+        while self.try_wait()?.is_none() {
+            retry_on_intr(|| poll(&mut [PollFd::new(&self.pidfd, PollFlags::IN)], None))?;
+        }
+        Ok(())
     }
 }
 

@@ -1,9 +1,10 @@
 //! The text of a task's records, which a command reads from a file.
 //!
-//! A pipe would not do: if this process were killed, the input would end early and look complete.
+//! A pipe would not do: if this process were killed, the input would end early and look complete. A
+//! worker has to have a pipe, which the guardian keeps open for that reason.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::io::{self, BufRead, BufReader, Cursor, Seek, Write};
 
 use kq_core::cli::{Contents, Spill};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -24,10 +25,13 @@ impl CommandInput {
         self.0.size()
     }
 
-    pub fn reader(&mut self) -> io::Result<Box<dyn BufRead + '_>> {
+    /// Reads the bytes from their start. Readers of a file share its position, so only the newest works.
+    pub fn reader(&mut self) -> io::Result<Box<dyn BufRead>> {
         Ok(match self.0.contents()? {
-            Contents::Memory(bytes) => Box::new(bytes),
-            Contents::File(file) => Box::new(BufReader::with_capacity(MEMORY_LIMIT, file)),
+            Contents::Memory(bytes) => Box::new(Cursor::new(bytes.to_vec())),
+            Contents::File(file) => {
+                Box::new(BufReader::with_capacity(MEMORY_LIMIT, file.try_clone()?))
+            }
         })
     }
 

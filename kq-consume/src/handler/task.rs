@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::ops::Range;
 
 use kq_core::cli::internals::{Retry, Spill};
@@ -39,6 +39,8 @@ pub struct Task {
     pub records: u64,
     /// The retry state that was found stored for its first record.
     pub stored_retry: Option<Retry>,
+    /// Whether it is a record that a worker would take for more than one.
+    pub holds_delimiter: bool,
 }
 
 impl Default for Task {
@@ -51,6 +53,7 @@ impl Default for Task {
             gaps: 0,
             records: 0,
             stored_retry: None,
+            holds_delimiter: false,
         }
     }
 }
@@ -108,6 +111,10 @@ impl Task {
 
     pub fn stdin(&mut self) -> io::Result<File> {
         self.text.whole_file()
+    }
+
+    pub fn text(&mut self) -> io::Result<Box<dyn BufRead>> {
+        self.text.reader()
     }
 
     /// The details of the task's first record.

@@ -6,7 +6,9 @@ use std::time::Duration;
 use kq_core::cli::Failure;
 use kq_core::{GroupName, TopicName};
 
-use crate::args::{HandlerArgs, Order};
+use super::file_budget::FileBudget;
+use crate::args::{HandlerArgs, Order, ResultFormat};
+use crate::format::Format;
 
 /// The argument that becomes the record's value.
 pub const PLACEHOLDER: &str = "{}";
@@ -15,8 +17,14 @@ pub struct HandlerPlan {
     pub group: GroupName,
     /// The program and its arguments. It is never empty.
     pub command: Vec<OsString>,
+    /// Whether the command stays up, and answers for one task after another.
+    pub is_worker: bool,
     /// How many commands each member may run at once.
     pub jobs: usize,
+    /// Whether that is fewer than `-j` asks for, because of the limit on open files.
+    pub is_short_of_files: bool,
+    /// The most that the same limit lets a member's waiting tasks weigh.
+    pub max_window: u64,
     pub order: Order,
     /// The most records in a batch, if there are batches.
     pub batch: Option<u64>,
@@ -31,6 +39,7 @@ pub struct HandlerPlan {
     pub max_dead_letters: u64,
     /// The topic that stores what the commands print.
     pub to: Option<TopicName>,
+    pub to_format: ResultFormat,
 }
 
 impl HandlerPlan {
@@ -39,13 +48,20 @@ impl HandlerPlan {
         flags: HandlerArgs,
         group: Option<&GroupName>,
         topics: &[TopicName],
+        format: &Format,
+        members: usize,
     ) -> Result<Option<Self>, Failure> {
         let Some(program) = flags.command.first() else { return Ok(None) };
         let needs_group = || Failure::usage("a command needs -g GROUP, to remember what is done");
+        let jobs = flags.jobs.unwrap_or(1).into();
+        let budget = FileBudget::claim(jobs, members, flags.worker);
         let handler = Self {
             group: group.ok_or_else(needs_group)?.clone(),
             command: flags.command.clone(),
-            jobs: flags.jobs.unwrap_or(1).into(),
+            is_worker: flags.worker,
+            jobs: budget.jobs,
+            is_short_of_files: budget.jobs < jobs,
+            max_window: budget.window,
             order: flags.order.unwrap_or_default(),
             batch: flags.batch,
             retries: flags.retries.unwrap_or(0),
@@ -59,6 +75,7 @@ impl HandlerPlan {
             interval: flags.rate.unwrap_or_default(),
             dead_letter: flags.dead_letter,
             to: flags.to,
+            to_format: flags.to_format.unwrap_or_default(),
         };
         if program == PLACEHOLDER {
             return Err(Failure::usage("{} can be an argument, but not the command"));
@@ -75,7 +92,29 @@ impl HandlerPlan {
                 return Err(Failure::usage(mistake));
             }
         }
+        if handler.is_worker {
+            handler.check_worker(format)?;
+        }
         Ok(Some(handler))
+    }
+
+    fn check_worker(&self, format: &Format) -> Result<(), Failure> {
+        let mistake = if self.takes_value() {
+            "{} is one value, and a worker gets many; read them on stdin"
+        } else if self.batch.is_some() && self.to.is_some() {
+            "a worker answers once for a whole --batch, so --to would have no result for each \
+             record; leave out --batch, since a worker's results share their appends anyway"
+        } else if !format.is_framed() {
+            "a worker could not tell where a record ends; end -f with \\n"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::usage(mistake))
+    }
+
+    /// Whether a failure needs the command's last line of stderr, which is then always captured.
+    pub fn keeps_stderr(&self) -> bool {
+        self.dead_letter.is_some()
     }
 
     pub fn takes_value(&self) -> bool {

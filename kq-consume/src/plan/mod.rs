@@ -1,5 +1,6 @@
 //! What the flags mean, checked as far as can be without the store.
 
+mod file_budget;
 mod handler;
 
 use std::io::{self, IsTerminal};
@@ -70,12 +71,14 @@ impl Plan {
             Some(args::Assignor::RoundRobin) => options = options.assignor(Assignor::RoundRobin),
             None => {}
         }
-        let handler = HandlerPlan::new(args.handler, args.group.as_ref(), &args.topics)?;
+        let threads = args.threads.unwrap_or(1).into();
+        let handler =
+            HandlerPlan::new(args.handler, args.group.as_ref(), &args.topics, &format, threads)?;
         if let Some(topic) = handler.as_ref().and_then(|handler| handler.to.clone()) {
             options = options.output(topic);
         }
         Ok(Self {
-            threads: args.threads.unwrap_or(1).into(),
+            threads,
             commits_taken: args.commit == Some(args::Commit::Taken),
             handler,
             store: args.common.store()?,

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::{
-    Blocking, Failure, Stop, Tool, escape, flag_hints, glued, messages, paths, say, signal,
+    Blocking, Failure, Stop, Tool, escape, file_limit, flag_hints, glued, messages, paths, say,
+    signal,
 };
 
 /// How a run that did not fail came to its end.
@@ -43,9 +43,7 @@ fn start<T: Tool>(args: T, run: fn(T, Stop) -> Result<Outcome, Failure>) -> Resu
     paths::expand_temp_dir();
     // The limit on open files is raised, since cron starts jobs with only 1,024. Where that is also the
     // hard limit, kq makes do.
-    let mut files = getrlimit(Resource::Nofile);
-    files.current = files.current.max(files.maximum.map(|hard| hard.min(16_384)));
-    let _ = setrlimit(Resource::Nofile, files);
+    file_limit::raise(16_384);
 
     signal::fail_on_bus_error(messages::line(
         "a segment was cut short, or its disk failed, while it was being read; see: kq-admin verify",

@@ -6,9 +6,11 @@
 
 mod blocking;
 mod common;
+pub mod envelope;
 mod exit;
 mod explain;
 mod failure;
+pub mod file_limit;
 mod files;
 mod flag_hints;
 mod glued;

@@ -21,9 +21,19 @@ static CAUGHT_AT: AtomicI64 = AtomicI64::new(0);
 
 static LISTENER: OnceLock<OwnedFd> = OnceLock::new();
 
-/// If a second signal ends the process, its number is first written to `listener` as one byte.
-pub fn tell_second(listener: OwnedFd) {
+/// Has each SIGTSTP and SIGCONT written to `listener` as one byte, which is its number. So is a second
+/// signal, before it ends the process.
+#[allow(unsafe_code)]
+pub fn relay_to(listener: OwnedFd) -> io::Result<()> {
     let _ = LISTENER.set(listener);
+    // SAFETY: the handler uses only an atomic and `write`.
+    unsafe { register(libc::SIGCONT, || relay(libc::SIGCONT)) }.map(drop)
+}
+
+fn relay(signal: i32) {
+    if let Some(listener) = LISTENER.get() {
+        let _ = rustix::io::write(listener.as_fd(), &[signal as u8]);
+    }
 }
 
 /// On SIGBUS, writes `line` to stderr and exits 1. A memory map raises that signal once its file is cut
@@ -69,9 +79,7 @@ pub fn install(wakeup: BorrowedFd<'static>) -> io::Result<()> {
                 let _ = rustix::io::write(wakeup, &1u64.to_ne_bytes());
             }
             Err(first) if now - first > SAME_REQUEST_MS => {
-                if let Some(listener) = LISTENER.get() {
-                    let _ = rustix::io::write(listener.as_fd(), &[signal as u8]);
-                }
+                relay(signal);
                 exit(128 + signal)
             }
             Err(_) => {}
@@ -82,7 +90,10 @@ pub fn install(wakeup: BorrowedFd<'static>) -> io::Result<()> {
     unsafe {
         register(libc::SIGINT, move || end(libc::SIGINT))?;
         register(libc::SIGTERM, move || end(libc::SIGTERM))?;
-        register(libc::SIGTSTP, suspend_once_unlocked)?;
+        register(libc::SIGTSTP, || {
+            relay(libc::SIGTSTP);
+            suspend_once_unlocked();
+        })?;
         // A write past `ulimit -f` then fails, and can be reported.
         register(libc::SIGXFSZ, || {})?;
         // If the tool was started with SIGCHLD ignored, the kernel would throw exit statuses away.

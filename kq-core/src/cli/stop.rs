@@ -31,9 +31,10 @@ impl Stop {
         IS_REQUESTED.load(Ordering::SeqCst) || self.signal().is_some()
     }
 
-    /// If a second signal ends the process, its number is first written to `listener` as one byte.
-    pub fn tell_second(self, listener: OwnedFd) {
-        signal::tell_second(listener);
+    /// Has each SIGTSTP and SIGCONT written to `listener` as one byte, which is its number. So is a
+    /// second signal, before it ends the process.
+    pub fn relay_signals(self, listener: OwnedFd) -> io::Result<()> {
+        signal::relay_to(listener)
     }
 
     /// The SIGINT or SIGTERM that has come.

@@ -31,10 +31,8 @@ impl Command {
     pub fn start(words: &[OsString], input_name: &str) -> Result<(Self, File), Error> {
         let program = words[0].display().to_string();
         let (output, writer) = io::pipe().map_err(|cause| Error::cannot_read(input_name, cause))?;
-        let child = process::Command::new(&words[0])
-            .args(&words[1..])
-            .stdout(writer)
-            .spawn()
+        let spawn = || process::Command::new(&words[0]).args(&words[1..]).stdout(writer).spawn();
+        let child = kq_core::cli::file_limit::with_given(spawn)
             .map_err(|cause| Error::failed(format!("cannot start '{program}': {cause}")))?;
         let pidfd = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())
             .map_err(|cause| Error::cannot_read(input_name, cause))?;

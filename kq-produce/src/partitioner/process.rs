@@ -31,8 +31,8 @@ impl Process {
         command.arg("-c").arg(script).env("KQ_PARTITIONS", count.to_string());
         // In a process group of its own, the command does not get Ctrl-C's signal, so it can still
         // answer for the records that have been read.
-        let child =
-            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let child = kq_core::cli::file_limit::with_given(|| command.spawn())?;
         let process = Self { child, status: None, timeout, stop };
         if let (Some(stdin), Some(stdout)) = (&process.child.stdin, &process.child.stdout) {
             ioctl_fionbio(stdin, true)?;

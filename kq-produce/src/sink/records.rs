@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
+use kq_core::cli::envelope::Envelope;
 use kq_core::cli::internals::{PlainRecord, append_all};
 use kq_core::cli::plural;
 use kq_core::{NewRecord, PartitionId, Producer};
 
 use super::{ARRAY_ADVICE, Sink};
 use crate::cut::{FieldPath, Flaw, Format, InputLocation, JsonLine, Output, TextBlock};
-use crate::envelope::Envelope;
 use crate::error::Error;
 
 /// Why a text has not been appended.
@@ -141,9 +141,9 @@ impl<'a> Sink<'a> {
     }
 
     fn append_envelope(&mut self, text: &[u8]) -> Result<(), NotAppended> {
-        let Envelope { key, payload, headers, timestamp, partition } = Envelope::parse(text)?;
-        let own = headers.iter().map(|(name, value)| (Cow::as_ref(name), value.as_deref()));
-        let headers: Vec<_> = own.chain(self.headers.iter().copied()).collect();
+        let envelope = Envelope::parse(text)?;
+        let headers: Vec<_> = envelope.headers().chain(self.headers.iter().copied()).collect();
+        let Envelope { ref key, ref payload, timestamp, partition, .. } = envelope;
         let mut record = self.new_record(key.as_deref(), payload.as_deref()).headers(&headers);
         if let Some(timestamp) = timestamp {
             record = record.timestamp(timestamp);

@@ -10,9 +10,8 @@ use crate::cut::{Boundary, Cutter, Flaw, Format, InputLocation, Output, TextBloc
 use crate::error::Error;
 use crate::sink::Sink;
 
-/// What JSON may add to a record in a line: white space, or escapes of six bytes for one.
+/// What white space may add to a record in a line of JSON.
 const JSON_GROWTH: usize = 2;
-const ENVELOPE_GROWTH: usize = 6;
 const JSON_ROOM: usize = 64 << 10;
 
 pub struct LineCutter<'a> {
@@ -24,7 +23,7 @@ impl<'a> LineCutter<'a> {
     pub fn new(format: &'a Format, limit: usize, start: Boundary) -> Self {
         let growth = match format {
             Format::Json(_) => JSON_GROWTH,
-            Format::Envelopes => ENVELOPE_GROWTH,
+            Format::Envelopes => kq_core::cli::envelope::MAX_GROWTH,
             _ => return Self { lines: Cutter::resume(format, limit, start), json: None },
         };
         let json = JsonCutter { format, limit, cutter: None, text: Buffer::holding(b"") };

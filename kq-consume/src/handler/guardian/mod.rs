@@ -4,8 +4,10 @@
 //! The guardian is this program under another name, in a session of its own, and it sleeps on a
 //! socket from the consumer. Each command writes its pid into a shared table before it runs, so the
 //! guardian knows of every one. This file is the consumer's side, and `process` is the guardian's.
+//! After Ctrl-Z, the guardian also carries out the commands' `suspension`.
 
 mod process;
+mod suspension;
 
 use std::ffi::CStr;
 use std::fs::File;
@@ -24,9 +26,12 @@ pub use self::process::{is_this_process, main};
 use super::spawn::{Child, Launch};
 
 const NAME: &CStr = c"kq-guardian";
-/// The byte that comes with a descriptor for the guardian to hold. Any other byte says that the
-/// consumer is ending: it is the number of the user's second signal, or else 0.
+/// The byte that comes with a partition lock for the guardian to hold. A byte that is neither this nor
+/// [`INPUT`] is the number of a signal that the consumer has caught, or 0 if the consumer is ending.
 const HOLD: u8 = u8::MAX;
+/// The byte that is followed by a slot's index. It comes with the writing end of a worker's stdin for
+/// the guardian to hold, or with no descriptor if the guardian is to let go of that.
+const INPUT: u8 = u8::MAX - 1;
 /// Each slot of the table holds a pid, or 0.
 const SLOT_SIZE: usize = size_of::<i32>();
 
@@ -42,6 +47,7 @@ pub struct Guardian {
 pub struct GuardianSlot<'a> {
     guardian: &'a Guardian,
     index: usize,
+    holds_input: bool,
 }
 
 impl Guardian {
@@ -55,22 +61,24 @@ impl Guardian {
             stdio: [Some(its_end.as_fd()), Some(table.as_fd()), None],
             inherited: &[],
             announce: None,
+            file_limit: None,
         };
-        stop.tell_second(socket.try_clone()?.into());
+        stop.relay_signals(socket.try_clone()?.into())?;
         Ok(Self { child: launch.spawn()?, socket, table, taken: Mutex::default() })
     }
 
     /// Sends the guardian copies of the descriptors that hold a member's partitions.
     pub fn hold(&self, partition_locks: &[BorrowedFd<'_>]) -> Result<(), Failure> {
-        for lock in partition_locks.chunks(1) {
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-            let mut rights = SendAncillaryBuffer::new(&mut space);
-            rights.push(SendAncillaryMessage::ScmRights(lock));
-            sendmsg(&self.socket, &[IoSlice::new(&[HOLD])], &mut rights, SendFlags::NOSIGNAL)
-                .map_err(|cause| {
-                    Failure::new(format!("cannot reach the guardian process: {cause}"))
-                })?;
-        }
+        partition_locks.chunks(1).try_for_each(|lock| self.send(&[HOLD], lock))
+    }
+
+    /// Sends a message in one piece, with at most one descriptor.
+    fn send(&self, message: &[u8], descriptor: &[BorrowedFd<'_>]) -> Result<(), Failure> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut rights = SendAncillaryBuffer::new(&mut space);
+        rights.push(SendAncillaryMessage::ScmRights(descriptor));
+        sendmsg(&self.socket, &[IoSlice::new(message)], &mut rights, SendFlags::NOSIGNAL)
+            .map_err(|cause| Failure::new(format!("cannot reach the guardian process: {cause}")))?;
         Ok(())
     }
 
@@ -81,7 +89,7 @@ impl Guardian {
             taken.len() - 1
         });
         taken[index] = true;
-        GuardianSlot { guardian: self, index }
+        GuardianSlot { guardian: self, index, holds_input: false }
     }
 
     fn taken(&self) -> MutexGuard<'_, Vec<bool>> {
@@ -102,10 +110,29 @@ impl GuardianSlot<'_> {
     pub fn location(&self) -> (BorrowedFd<'_>, u64) {
         (self.guardian.table.as_fd(), (self.index * SLOT_SIZE) as u64)
     }
+
+    /// Has the guardian keep a worker's stdin open. If this process is killed half way through a
+    /// record, the worker then sees no end of its input, which would make that half look whole.
+    pub fn hold_input(&mut self, pipe: BorrowedFd<'_>) -> Result<(), Failure> {
+        self.holds_input = true;
+        self.send_input(&[pipe])
+    }
+
+    pub fn release_input(&mut self) {
+        if std::mem::take(&mut self.holds_input) {
+            // A guardian that cannot be reached has ended, and holds nothing.
+            let _ = self.send_input(&[]);
+        }
+    }
+
+    fn send_input(&self, pipe: &[BorrowedFd<'_>]) -> Result<(), Failure> {
+        self.guardian.send(&[&[INPUT][..], &self.index.to_ne_bytes()].concat(), pipe)
+    }
 }
 
 impl Drop for GuardianSlot<'_> {
     fn drop(&mut self) {
+        self.release_input();
         // This write can fail only if the command's own write failed, and then the slot is still clear.
         let _ = self.guardian.table.write_all_at(&[0; SLOT_SIZE], self.location().1);
         self.guardian.taken()[self.index] = false;

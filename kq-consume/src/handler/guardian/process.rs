@@ -1,7 +1,8 @@
 //! What runs inside the guardian process. Its stdin is the socket, and its stdout the table of pids.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, IoSliceMut, Read};
+use std::io::{self, IoSliceMut, Read, Seek};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -9,33 +10,54 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::process::{Pid, Signal};
 
-use super::{HOLD, NAME, SLOT_SIZE};
+use super::suspension::Suspension;
+use super::{HOLD, INPUT, NAME, SLOT_SIZE};
 use crate::handler::family::{Family, GRACE};
+
+/// How often a suspension takes its next step.
+const STEP_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
 /// Whether this process was started as a guardian.
 pub fn is_this_process() -> bool {
     env::args_os().next().is_some_and(|name| name.as_bytes() == NAME.to_bytes())
 }
 
-/// Sleeps until the consumer ends, and then ends its commands. The partition locks stay open until
-/// this returns, so no successor can start beside a command.
+/// Sleeps until the consumer ends, and then ends its commands. The partition locks and the workers'
+/// inputs stay open until this returns, so no successor can start beside a command.
 pub fn main() -> ExitCode {
     let _ = rustix::thread::set_name(NAME);
-    let mut partition_locks = Vec::new();
-    let last_byte = loop {
-        let byte = receive(&mut partition_locks);
-        if byte != HOLD {
-            break byte;
+    let (mut partition_locks, mut inputs) = (Vec::new(), HashMap::new());
+    let mut suspension: Option<Suspension> = None;
+    let second_signal = loop {
+        while let Some(suspension) = &mut suspension
+            && !matches!(suspension, Suspension::Complete)
+            && !wait_for_message()
+        {
+            suspension.advance(running_commands);
+        }
+        match receive() {
+            ([HOLD], lock) => partition_locks.push(lock),
+            ([INPUT], pipe) => {
+                let (index, _) = receive();
+                inputs.insert(usize::from_ne_bytes(index), pipe);
+            }
+            ([number], _) => match Signal::from_named_raw(number.into()) {
+                Some(Signal::TSTP) => suspension = Suspension::begin(),
+                Some(Signal::CONT) => resume(&mut suspension),
+                other => break other,
+            },
         }
     };
     let mut families = running_commands();
 
     // If the user's second signal ended the consumer, the commands get it too, and can tidy up.
-    if let Some(signal) = Signal::from_named_raw(last_byte.into()) {
+    if let Some(signal) = second_signal {
         Family::signal(&families, signal);
+        resume(&mut suspension);
         repeat_until_ended(&mut families, |_| {});
     }
     // SIGKILL is sent repeatedly, because one round can miss a process that was being forked.
@@ -43,20 +65,30 @@ pub fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// Waits for a byte from the consumer, and keeps any descriptor that comes with it. Returns 0 if
-/// the consumer has gone.
-fn receive(partition_locks: &mut Vec<OwnedFd>) -> u8 {
-    let mut byte = [0];
+fn resume(suspension: &mut Option<Suspension>) {
+    if suspension.take().is_some() {
+        Family::signal(&running_commands(), Signal::CONT);
+    }
+}
+
+/// Waits up to [`STEP_INTERVAL`], and says whether the consumer has sent something or has gone.
+fn wait_for_message() -> bool {
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&STEP_INTERVAL)) == Ok(1)
+}
+
+/// Waits for bytes from the consumer, and returns them with the descriptor that came with them, if any
+/// did. They are zeros if the consumer has gone.
+fn receive<const COUNT: usize>() -> ([u8; COUNT], Option<OwnedFd>) {
+    let mut bytes = [0; COUNT];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut rights = RecvAncillaryBuffer::new(&mut space);
     let _ =
-        recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut byte)], &mut rights, RecvFlags::empty());
-    for message in rights.drain() {
-        if let RecvAncillaryMessage::ScmRights(descriptors) = message {
-            partition_locks.extend(descriptors);
-        }
-    }
-    byte[0]
+        recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut bytes)], &mut rights, RecvFlags::WAITALL);
+    let descriptor = rights.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    (bytes, descriptor)
 }
 
 /// The commands whose pids are in the table. A free slot holds 0, which is no pid.
@@ -64,7 +96,8 @@ fn running_commands() -> Vec<Family> {
     let mut table = Vec::new();
     if let Ok(descriptor) = io::stdout().as_fd().try_clone_to_owned() {
         // Nobody is left to hear of a failure, and the pids that were read still count.
-        let _ = File::from(descriptor).read_to_end(&mut table);
+        let mut file = File::from(descriptor);
+        let _ = file.rewind().and_then(|()| file.read_to_end(&mut table));
     }
     let (slots, _) = table.as_chunks::<SLOT_SIZE>();
     let pids = slots.iter().map(|&slot| i32::from_ne_bytes(slot));

@@ -7,18 +7,15 @@ use kq_core::cli::internals::{self, Spill};
 use kq_core::cli::{Failure, say};
 
 use super::Member;
+use super::poll::InputState;
 use crate::handler::command::Subject;
 use crate::handler::job::Job;
 use crate::handler::policy::Failed;
-use crate::handler::results;
 use crate::handler::scheduler::TaskId;
 use crate::handler::spill;
 use crate::handler::work::{LEFT, Next};
 
-/// A round of checks that takes longer than this has been blocked on a write.
-const NOTICEABLE_DELAY: Duration = Duration::from_millis(100);
-
-impl<'a> Member<'a> {
+impl Member<'_> {
     /// Starts every task that may start now. Returns the time at which the next may, if that depends
     /// only on the clock.
     pub(super) fn start_jobs(&mut self) -> Result<Option<Instant>, Failure> {
@@ -41,21 +38,22 @@ impl<'a> Member<'a> {
                 return Ok(Some(later));
             }
             self.scheduler.start(now);
-            match self.start_job(id).map_err(|failure| self.left_after(id, failure))? {
-                Ok(job) => {
-                    self.jobs.insert(id, job);
-                }
-                Err(failed) => {
-                    self.act_on(id, Err(failed))?;
-                    self.commit_done()?;
-                }
+            if let Err(failed) =
+                self.start_job(id).map_err(|failure| self.left_after(id, failure))?
+            {
+                self.act_on(id, Err(failed))?;
+                self.commit_done()?;
             }
         }
         Ok(None)
     }
 
     /// The inner error fails only this attempt, and the outer error ends the run.
-    fn start_job(&mut self, id: TaskId) -> Result<Result<Job<'a>, Failed>, Failure> {
+    fn start_job(&mut self, id: TaskId) -> Result<Result<(), Failed>, Failure> {
+        self.guard_partition_locks()?;
+        if self.context.handler.is_worker {
+            return self.send_to_worker(id).map(Ok);
+        }
         let work = self.scheduler.task(id);
         let (attempt, task) = (work.attempt(), &mut work.task);
         let command = &self.context.command;
@@ -73,41 +71,50 @@ impl<'a> Member<'a> {
         };
         let stdin = task.stdin().map_err(spill::failed)?;
         let partition_locks = internals::partition_locks(&self.consumer);
+        let started =
+            Job::start(self.context, &call, stdin.as_fd(), &partition_locks, &self.epoll, id)?;
+        Ok(started.map(|mut job| {
+            job.set_timeout(self.context.handler.timeout, self.clock.now());
+            self.jobs.insert(id, job);
+        }))
+    }
+
+    /// Gives the guardian the consumer's partition locks, unless it has them all.
+    fn guard_partition_locks(&mut self) -> Result<(), Failure> {
+        let partition_locks = internals::partition_locks(&self.consumer);
         if self.guarded_locks != partition_locks.len() {
             self.guarded_locks = partition_locks.len();
             self.context.guardian()?.hold(&partition_locks)?;
         }
-        Job::start(self.context, &call, stdin.as_fd(), &partition_locks, &self.epoll, id)
+        Ok(())
     }
 
-    /// Checks the jobs that need it. If none does yet, it waits up to `timeout` for one.
+    /// The epoll token of each job or worker that will need a check, and when that is on the clock.
+    pub(super) fn next_checks(&self) -> impl Iterator<Item = (u64, Instant)> {
+        let jobs = self.jobs.iter().filter_map(|(&id, job)| Some((id, job.next_check()?)));
+        jobs.chain(self.workers.next_checks())
+    }
+
+    /// Checks the jobs or workers that need it. If none does yet, it waits up to `timeout` for one.
     pub(super) fn check_jobs(&mut self, timeout: Duration) -> Result<(), Failure> {
-        if self.jobs.is_empty() {
+        if self.jobs.is_empty() && self.workers.is_empty() && self.uncommitted.is_empty() {
             return Ok(());
         }
-        let mut ids = self.epoll.wait(timeout)?;
-        let now = Instant::now();
-        for (&id, job) in &self.jobs {
-            if job.next_check().is_some_and(|due| due <= now) {
-                ids.push(id);
-            }
-        }
-        for id in ids {
-            if let Err(failure) = self.check_job(id, now) {
+        let mut tokens = self.epoll.wait(timeout)?;
+        let now = self.clock.now();
+        tokens.extend(self.next_checks().filter(|&(_, due)| due <= now).map(|(token, _)| token));
+        for token in tokens {
+            let checked = if self.context.handler.is_worker {
+                self.check_worker(token, now)
+            } else {
+                self.check_job(token, now)
+            };
+            if let Err(failure) = checked {
                 self.fail(failure);
             }
         }
         if let Err(failure) = self.commit_done() {
             self.fail(failure);
-        }
-
-        // While a slow reader of our stdout blocked this thread, nobody read the other commands'
-        // pipes. Those commands may have been blocked too, so the time does not count against them.
-        let blocked_for = now.elapsed();
-        if blocked_for > NOTICEABLE_DELAY {
-            for job in self.jobs.values_mut() {
-                job.extend_deadline(blocked_for);
-            }
         }
         Ok(())
     }
@@ -123,23 +130,22 @@ impl<'a> Member<'a> {
             return Ok(());
         }
         job.print_output(&context.run.stdout).map_err(|failure| self.left_after(id, failure))?;
-        if let Some(leftover) = &job.leftover {
-            let name = self.scheduler.task(id).name(context);
-            let program = context.handler.command[0].display();
-            say(format!(
-                "{name}: {program} left {leftover} running, which was ended; have it wait for its \
-                 children, or start them with setsid"
-            ));
+        if let Some(notice) = job.leftover_notice() {
+            say(format!("{}: {notice}", self.scheduler.task(id).name(context)));
         }
-        let verdict = match (job.verdict(context.run.stop.signal()), job.results()) {
-            (Ok(()), Some(output)) => self.emit_results(id, output)?,
-            (verdict, _) => verdict,
-        };
-        self.act_on(id, verdict)
+        let mut verdict = job.verdict(context.run.stop.signal());
+        if verdict.is_ok() && context.handler.to.is_some() {
+            verdict = self.emit_results(id, &job.captures.take_results())?;
+        }
+        self.act_on(id, verdict.map_err(|failed| job.with_stderr(failed)))
     }
 
     /// Gives the consumer the lines that a command printed, for the task's commit to store.
-    fn emit_results(&mut self, id: TaskId, output: &Spill) -> Result<Result<(), Failed>, Failure> {
+    pub(super) fn emit_results(
+        &mut self,
+        id: TaskId,
+        output: &Spill,
+    ) -> Result<Result<(), Failed>, Failure> {
         let key = match self.context.handler.batch {
             Some(_) => None,
             None => self.scheduler.task(id).task.key().map_err(spill::failed)?,
@@ -147,7 +153,8 @@ impl<'a> Member<'a> {
         if let Err(failed) = self.context.results.check(output, key.as_deref())? {
             return Ok(Err(failed));
         }
-        if let Err(failure) = results::emit(output, key.as_deref(), &mut self.consumer) {
+        if let Err(failure) = self.context.results.emit(output, key.as_deref(), &mut self.consumer)
+        {
             self.may_commit = false;
             return Err(failure);
         }
@@ -155,7 +162,11 @@ impl<'a> Member<'a> {
     }
 
     /// Acts on the verdict of one attempt at a task.
-    fn act_on(&mut self, id: TaskId, verdict: Result<(), Failed>) -> Result<(), Failure> {
+    pub(super) fn act_on(
+        &mut self,
+        id: TaskId,
+        verdict: Result<(), Failed>,
+    ) -> Result<(), Failure> {
         let next = match verdict {
             Ok(()) => {
                 self.context.dead_letters().end_streak();
@@ -163,6 +174,10 @@ impl<'a> Member<'a> {
                 Next::Commit
             }
             Err(failed) => {
+                // What is stored of a failure must not get ahead of the results before it, and the
+                // commit of a dead letter must not wait for those after it.
+                self.commit_at_once()?;
+                self.uncommitted.hurry();
                 self.scheduler.task(id).after_failure(self.context, &mut self.consumer, &failed)?
             }
         };
@@ -175,19 +190,23 @@ impl<'a> Member<'a> {
     }
 
     /// Commits the tasks that are done. Only then may the tasks behind them start, so that a kill
-    /// never repeats a task whose successor has begun.
+    /// never repeats a task whose successor has begun. The exception is tasks that share an append,
+    /// which stay [uncommitted](super::uncommitted) until that is due.
     fn commit_done(&mut self) -> Result<(), Failure> {
         let (run, done) = (self.context.run, std::mem::take(&mut self.done));
-        let mut ranges = Vec::new();
         for &id in &done {
-            for (input, offsets) in &self.scheduler.task(id).task.ranges {
-                for range in offsets {
-                    ranges.push((input.topic(run.plan), input.partition, range.clone()));
-                }
-            }
+            self.uncommitted.add(&self.scheduler.task(id).task);
         }
+        let has_more_tasks = self.scheduler.tasks().nth(done.len()).is_some();
+        if !has_more_tasks && self.input != InputState::Reading {
+            self.uncommitted.hurry();
+        }
+        let ranges = self.uncommitted.take_if_due();
         if !ranges.is_empty() && self.may_commit {
-            self.consumer.commit_ranges(ranges)?;
+            let ranges = ranges.into_iter();
+            self.consumer.commit_ranges(
+                ranges.map(|(input, range)| (input.topic(run.plan), input.partition, range)),
+            )?;
         }
         for id in done {
             let work = self.scheduler.task(id);
@@ -202,8 +221,17 @@ impl<'a> Member<'a> {
         Ok(())
     }
 
+    /// Commits the tasks that were waiting for others to share their append.
+    pub(super) fn commit_at_once(&mut self) -> Result<(), Failure> {
+        if self.uncommitted.is_empty() {
+            return Ok(());
+        }
+        self.uncommitted.hurry();
+        self.commit_done()
+    }
+
     /// Adds to a failure which task it befell, and that the task is left for the next run.
-    fn left_after(&mut self, id: TaskId, failure: Failure) -> Failure {
+    pub(super) fn left_after(&mut self, id: TaskId, failure: Failure) -> Failure {
         let name = self.scheduler.task(id).name(self.context);
         Failure::new(format!("{name}: {failure}")).and(LEFT)
     }

@@ -1,8 +1,10 @@
 //! The loop of one consumer's thread: start the tasks that are due, `poll` for more records, and
-//! check the running `jobs`.
+//! check the running `jobs` or `workers`.
 
 mod jobs;
 mod poll;
+mod uncommitted;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -14,12 +16,15 @@ use kq_core::cli::internals;
 use kq_core::cli::{Failure, say};
 
 use self::poll::InputState;
+use self::uncommitted::Uncommitted;
 use super::batcher::Batcher;
+use super::clock::Clock;
 use super::context::HandlerContext;
 use super::job::Job;
 use super::location::InputPartition;
 use super::scheduler::{Scheduler, TaskId};
 use super::work::Work;
+use super::worker::Pool;
 use crate::epoll::Epoll;
 
 pub struct Member<'a> {
@@ -27,12 +32,15 @@ pub struct Member<'a> {
     /// The jobs come before the consumer so that they are dropped first: no command may still be
     /// running when the consumer lets go of its partitions.
     jobs: BTreeMap<TaskId, Job<'a>>,
+    workers: Pool<'a>,
     consumer: Consumer,
     epoll: Epoll,
+    clock: Clock,
     batcher: Batcher<'a>,
     scheduler: Scheduler<Work>,
     /// The tasks that have succeeded or are dead letters, and are not yet committed.
     done: Vec<TaskId>,
+    uncommitted: Uncommitted,
     /// The partitions that go to another member, once no task has records of them.
     revoked: Vec<InputPartition>,
     /// How many of the consumer's partition lock files the guardian holds. Each topic has one, so
@@ -46,15 +54,18 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     pub fn new(context: &'a HandlerContext<'a>, consumer: Consumer, epoll: Epoll) -> Self {
-        let window = window(&context.run.plan.store);
+        let window = window(&context.run.plan.store).min(context.handler.max_window);
         Self {
             context,
             jobs: BTreeMap::new(),
+            workers: Pool::new(context),
             consumer,
             epoll,
+            clock: Clock::new(context.handler.timeout),
             batcher: Batcher::new(context.handler, &context.run.plan.format, window),
             scheduler: Scheduler::new(context.handler.jobs, window),
             done: Vec::new(),
+            uncommitted: Uncommitted::new(context.handler),
             revoked: Vec::new(),
             guarded_locks: 0,
             input: InputState::Reading,
@@ -72,18 +83,22 @@ impl<'a> Member<'a> {
             }
         }
         self.wait_for_running_jobs()?;
+        if let Err(failure) = self.commit_at_once() {
+            self.fail(failure);
+        }
         if self.context.has_given_up.load(Ordering::SeqCst) {
             self.clear_all_retries();
         }
         let closed = self.consumer.close().map_err(Failure::from);
-        self.failure.map_or(closed, Err)
+        let ended = self.workers.close(&self.epoll, &self.clock);
+        self.failure.map_or(closed.and(ended), Err)
     }
 
     /// Lets the commands that have started end, and commits the tasks of those that succeed.
     fn wait_for_running_jobs(&mut self) -> Result<(), Failure> {
         // The request to stop stays readable, and would end every wait at once.
         self.epoll.remove(self.context.run.stop);
-        while !self.jobs.is_empty() {
+        while !self.jobs.is_empty() || self.workers.is_busy() {
             let timeout = self.time_until_due(None);
             // A poll for no records waits for the jobs too, and has the commits synced meanwhile.
             let has_waited = self.consumer.poll_at_most(0, timeout).is_ok();
@@ -142,13 +157,15 @@ impl<'a> Member<'a> {
             return Ok(false);
         }
         self.input = InputState::Reading;
+        self.commit_at_once()?;
         Ok(self.consumer.finish()?)
     }
 
-    /// How long until a job needs a check, or until `next_start` if that is sooner.
+    /// How long until a job needs a check or a commit is due, or until `next_start` if that is sooner.
     fn time_until_due(&self, next_start: Option<Instant>) -> Duration {
-        let first = self.jobs.values().filter_map(Job::next_check).chain(next_start).min();
-        first.map_or(Duration::MAX, |first| first.saturating_duration_since(Instant::now()))
+        let until_check = self.clock.sleep_before(self.next_checks().map(|(_, due)| due).min());
+        let others = next_start.into_iter().chain(self.uncommitted.due());
+        others.map(|due| due.saturating_duration_since(Instant::now())).fold(until_check, Ord::min)
     }
 
     /// Releases the revoked partitions, once no task has records of them.
@@ -165,6 +182,7 @@ impl<'a> Member<'a> {
         }
         if !self.scheduler.tasks().any(is_revoked) {
             self.revoked.clear();
+            self.commit_at_once()?;
             self.consumer.release()?;
         }
         Ok(())

@@ -76,7 +76,7 @@ impl Work {
                 self.store_retries(context, consumer).map_err(cannot_store)?;
             }
             (Decision::DeadLetter, Some(to)) => {
-                return self.dead_letter(context, consumer, to, blame, &error);
+                return self.dead_letter(context, consumer, to, failed, &error);
             }
             // The run is already stopping for the signal that ended the command.
             (Decision::Discount, _) if blame == Blame::Signal => {}
@@ -102,14 +102,22 @@ impl Work {
         context: &HandlerContext<'_>,
         consumer: &mut Consumer,
         to: &TopicName,
-        blame: Blame,
+        failed: &Failed,
         error: &str,
     ) -> Result<Next, Failure> {
         let what = format!("{}: {error}", self.name(context));
         let details = self.task.details().map_err(spill::failed)?;
         let mut headers = Vec::new();
         let record = details.record(&mut headers).map_err(spill::failed)?;
-        let letter = DeadLetter { to, location: &details.location, record, blame, error };
+        let letter = DeadLetter {
+            to,
+            location: &details.location,
+            record,
+            blame: failed.blame,
+            error,
+            attempts: self.attempt(),
+            stderr: failed.stderr.as_deref().unwrap_or_default(),
+        };
         let mut producer = context.dead_letters();
         let sent = producer.send_within_limit(context.run.plan, context.handler, consumer, &letter);
         let why_not = match sent {

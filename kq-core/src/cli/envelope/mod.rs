@@ -12,6 +12,10 @@ use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, Visitor
 use serde_json::value::RawValue;
 
 use self::headers::{AnyHeaders, Headers};
+use crate::Header;
+
+/// How many times larger than its record an envelope may be, with escapes of six bytes for one.
+pub const MAX_GROWTH: usize = 6;
 
 type Bytes<'a> = Cow<'a, [u8]>;
 type HeaderList<'a> = Vec<(Bytes<'a>, Option<Bytes<'a>>)>;
@@ -19,6 +23,8 @@ type HeaderList<'a> = Vec<(Bytes<'a>, Option<Bytes<'a>>)>;
 #[derive(Debug, Default, PartialEq)]
 pub struct Envelope<'a> {
     pub key: Option<Bytes<'a>>,
+    /// Whether the envelope says what its key is, if only that it is null.
+    pub has_key_field: bool,
     pub payload: Option<Bytes<'a>>,
     pub headers: HeaderList<'a>,
     pub timestamp: Option<i64>,
@@ -28,7 +34,9 @@ pub struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     pub fn parse(text: &'a [u8]) -> Result<Self, String> {
         let read = |takes_json| {
-            serde_json::Deserializer::from_slice(text).deserialize_map(Reader { takes_json })
+            let mut parser = serde_json::Deserializer::from_slice(text);
+            let fields = parser.deserialize_map(Reader { takes_json })?;
+            parser.end().map(|()| fields)
         };
         // kaf, and kcat with Avro, print a key or a value that is JSON as it is, and rpk and kaf
         // print headers as objects. Finding that out first would slow every other envelope.
@@ -39,6 +47,10 @@ impl<'a> Envelope<'a> {
             return Err(format!("the tool that printed it has left out its {part}"));
         }
         fields.into_envelope().map_err(|why| format!("not an envelope: {}", cause(why)))
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = Header<'_>> {
+        self.headers.iter().map(|(name, value)| (&**name, value.as_deref()))
     }
 }
 
@@ -54,7 +66,7 @@ fn cause(error: impl fmt::Display) -> String {
 /// needed, so they can hold anything beside kq's own.
 #[derive(Default)]
 struct Fields<'a> {
-    key: Option<Bytes<'a>>,
+    key: Option<Option<Bytes<'a>>>,
     payload: Option<Option<Bytes<'a>>>,
     value: Option<&'a RawValue>,
     headers: HeaderList<'a>,
@@ -94,7 +106,8 @@ impl<'a> Fields<'a> {
             (ts, _) => ts,
         };
         let Self { key, headers, partition, .. } = self;
-        let mut envelope = Envelope { key, payload, headers, timestamp, partition };
+        let (has_key_field, key) = (key.is_some(), key.flatten());
+        let mut envelope = Envelope { key, has_key_field, payload, headers, timestamp, partition };
         let headers =
             envelope.headers.iter_mut().flat_map(|(n, v)| [Some(n), v.as_mut()]).flatten();
         decode("key", self.key_encoding, &mut envelope.key)?;
@@ -139,7 +152,7 @@ impl<'a> Visitor<'a> for Reader {
                 |part, why: Option<IgnoredAny>| it.undecoded = why.and(part).or(it.undecoded);
             // kafkactl's names start with a capital.
             let read = match &*name {
-                b"key" | b"Key" => self.bytes(&mut map).map(|key| it.key = key),
+                b"key" | b"Key" => self.bytes(&mut map).map(|key| it.key = Some(key)),
                 b"payload" => self.bytes(&mut map).map(|value| it.payload = Some(value)),
                 b"value" | b"Value" => map.next_value().map(|value| it.value = Some(value)),
                 b"headers" | b"Headers" => self.headers(&mut map).map(|list| it.headers = list),
