@@ -1,7 +1,7 @@
 //! Runs the examples in README.md and docs/*.md, and compares what they print.
 //!
 //! ```text
-//! cargo test -p kq-tests --test manual                 every page; they need bash, jq and Miller
+//! cargo test -p kq-tests --test manual                 every page; they need bash, jq, Miller, Python and Node
 //! PAGE=recipes cargo test -p kq-tests --test manual    the pages whose path holds this
 //! ```
 //!

@@ -1,9 +1,11 @@
-//! A command for each record: what starting it costs, what running several gains, and what a stuck
-//! key does to memory.
+//! A command for each record: what starting it costs, what running several or keeping one up
+//! gains, and what a stuck key does to memory.
 
 use super::Scale;
 use crate::row::Row;
 use crate::run::Run;
+
+const WORKERS_PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/workers.md");
 
 pub fn rows(scale: Scale) -> Vec<Row> {
     vec![
@@ -11,6 +13,9 @@ pub fn rows(scale: Scale) -> Vec<Row> {
         beside_xargs(2, scale).goal(0.85).rounds(5),
         threads().goal(0.6).long(3),
         jobs(scale).goal(0.0714).long(1),
+        worker("worker", "", "shout.py", 10, scale),
+        worker("worker-to", "--to out$ROUND", "shout.py", 10, scale),
+        worker("worker-batch", "--batch 1000", "total.py", 200, scale),
         stuck_once().long(1),
         stuck_often().long(1),
     ]
@@ -54,6 +59,25 @@ fn jobs(scale: Scale) -> Row {
             .check("test ! -s printed; sort -sn -k1,1 log | cmp - in-turn")
     };
     Row::new("handlers-jobs", side("many", 16)).setup(setup).beside(side("one", 1))
+}
+
+/// One of the manual's Python workers gets `factor` times as many records as the handler `true`. So it
+/// is that many times as fast if the two take the same time.
+fn worker(name: &str, flags: &str, file: &str, factor: u32, scale: Scale) -> Row {
+    let few = scale.pick(2000, 5);
+    let many = few * factor;
+    let setup = format!(
+        r#"sed -n "/^\$ cat >{file} /,/^> END/ {{ /END/d; s/^> //p; }}" '{WORKERS_PAGE}' >{file}
+        seq {many} | kq-produce t --partitions 1
+        seq {few} | kq-produce few --partitions 1
+        ln -s "$(python3 -c 'import sys; print(sys.executable)')" python"#
+    );
+    let mut kq = drain("g", &format!("--worker {flags} -- ./python {file} 2>log"));
+    if flags.contains("--to") {
+        kq = kq.check(format!("seq {many} >results; kq-consume out$ROUND | cmp - results"));
+    }
+    let handler = Run::shell("kq-consume few -g h$ROUND -- true").check(is_drained("h"));
+    Row::new(name, kq).setup(setup).beside(handler).needs(&["python3"]).goal(1.0).rounds(5)
 }
 
 /// The first record is stuck until the batch with the last one frees it, so all others pass it.

@@ -1,5 +1,5 @@
-//! What only root can set up: disks that are full, fail or lose their power, other file systems, and two
-//! Unix users.
+//! What only root can set up: disks that are full, fail or lose their power, other file systems, two
+//! Unix users, and a namespace of process ids.
 //!
 //! ```text
 //! cargo test -p kq-tests --test root    as root; it needs util-linux, mkfs.ext4, bindfs, sshfs
@@ -9,6 +9,7 @@
 mod disk;
 mod failing_disk;
 mod file_systems;
+mod first_process;
 mod full_disk;
 mod ledger;
 mod load;

@@ -85,6 +85,16 @@ pub fn transforms() -> Vec<Step> {
     ]
 }
 
+pub fn workers() -> Vec<Step> {
+    let worker = r#"--worker -- sh -c 'while read -r value; do echo "0 $value"; done'"#;
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..4, 10)),
+        // The four results share an append.
+        tried(&format!("kq-consume t -g g --to u {worker}")),
+    ]
+}
+
 pub fn resets() -> Vec<Step> {
     vec![
         topic("t --partitions 2"),

@@ -1,12 +1,13 @@
 //! `--dead-letter` and `--max-failures`.
 
+use jiff::Timestamp;
 use kq_tests::{Kq, json, seq};
 
 use super::queue;
 
 #[test]
 fn a_dead_letter_is_the_record_with_where_it_came_from_and_why() {
-    let kq = Kq::new();
+    let (kq, began) = (Kq::new(), Timestamp::now().as_millisecond());
     let records = r#"{"payload":"good"}
         {"key":"k","payload":"bad","ts":5,"headers":["trace","7"]}
         {"payload":"good"}"#;
@@ -19,6 +20,10 @@ fn a_dead_letter_is_the_record_with_where_it_came_from_and_why() {
     assert_eq!(kq.lag("g"), 0);
 
     let letter = |topic: &str, from: &str, place: &str, group: &str, error: &str| {
+        let rows = kq.sh(format!("kq-consume {topic} -J")).rows();
+        let time = rows[0]["headers"][13].as_str().unwrap();
+        let millis = time.parse::<Timestamp>().unwrap().as_millisecond();
+        assert!((began..=Timestamp::now().as_millisecond()).contains(&millis), "{time}");
         let headers = json!([
             "trace",
             "7",
@@ -31,18 +36,41 @@ fn a_dead_letter_is_the_record_with_where_it_came_from_and_why() {
             "kq.group",
             group,
             "kq.error",
-            error
+            error,
+            "kq.time",
+            time,
+            "kq.attempts",
+            "1",
+            "kq.stderr",
+            ""
         ]);
         let expected = json!({
             "topic": topic, "partition": 0, "offset": 0, "ts": 5, "key": "k", "payload": "bad",
             "headers": headers
         });
-        assert_eq!(kq.sh(format!("kq-consume {topic} -J")).rows(), [expected]);
+        assert_eq!(rows, [expected]);
     };
     letter("dead", "t", "1", "g", "grep exited 1");
 
     kq.sh("kq-consume dead -g again --dead-letter buried -- false").warns("moved");
     letter("buried", "dead", "0", "again", "false exited 1");
+}
+
+#[test]
+fn a_dead_letter_has_the_attempts_and_the_last_line_of_stderr_wherever_that_goes() {
+    let kq = queue("", "1\n");
+    kq.write(
+        "fail",
+        r#"echo first >&2; printf "why $KQ_ATTEMPT\n\n" >/dev/stderr; echo out; exit 1"#,
+    );
+    for (name, flags) in [("a", "2>&1"), ("b", "-j 2 2>&1"), ("c", "-j 2 2>&1 >/dev/null")] {
+        let retries = "--retries 2 --retry-delay 0";
+        let line =
+            format!("kq-consume t -g {name} {retries} --dead-letter {name} {flags} -- sh fail");
+        assert!(kq.sh(line).ok().contains("why 3\n"), "{flags}");
+        let headers = kq.sh(format!("kq-consume {name} -f %h")).ok();
+        assert!(headers.ends_with(",kq.attempts=3,kq.stderr=why 3"), "{flags}: {headers}");
+    }
 }
 
 #[test]

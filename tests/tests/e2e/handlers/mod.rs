@@ -6,7 +6,10 @@ mod batches;
 #[cfg(not(feature = "kafka"))]
 mod churn;
 mod dead_letters;
+mod envelopes;
 mod failures;
+#[cfg(not(feature = "kafka"))]
+mod file_limit;
 #[cfg(not(feature = "kafka"))]
 mod hard_cases;
 mod input;
@@ -18,6 +21,10 @@ mod output;
 mod resuming;
 mod signals;
 mod streaks;
+#[cfg(not(feature = "kafka"))]
+mod suspension;
+mod worker_failures;
+mod workers;
 
 use std::collections::HashMap;
 use std::fs;
