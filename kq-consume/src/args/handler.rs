@@ -15,7 +15,7 @@ pub const BATCH_ALL: u64 = u64::MAX;
 pub struct HandlerArgs {
     /// Run this for each record; commit when it exits 0
     ///
-    /// It needs -g. The record is on its stdin, as it would have been printed, and an argument that
+    /// It needs -g, unless it replays records that -k, -H, --grep, --since, -o or -n choose. The record is on its stdin, as it would have been printed, and an argument that
     /// is exactly {} becomes the value. Braces within a longer argument stay as they are, and no
     /// shell is involved: for one, write sh -c 'echo "$1"' sh {}. The environment has KQ_STORE,
     /// KQ_TOPIC, KQ_PARTITION, KQ_OFFSET, KQ_TIMESTAMP, KQ_ATTEMPT and KQ_KEY. Exit 65 says that the
@@ -23,6 +23,16 @@ pub struct HandlerArgs {
     /// dead-lettered. Exit 126 and 127 say that it could not start, and end the run.
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+
+    /// Start the command once, and have it answer for each record
+    ///
+    /// It reads a record from stdin, as that would have been printed, and prints one line: a number
+    /// that means what an exit code does, and perhaps a space and some text. The text is the reason
+    /// for a failure, or with --to the result. It must flush each answer, and print all else to
+    /// stderr. -j N runs N workers. With --batch, a line with the count comes first, and one answer
+    /// covers the batch. A worker that dies or times out fails its record, and is started again.
+    #[arg(long, hide_short_help = true)]
+    pub worker: bool,
 
     /// Run up to N commands at once, keys in order
     ///
@@ -87,8 +97,8 @@ pub struct HandlerArgs {
 
     /// Move a record that has failed for good to this topic, and go on
     ///
-    /// It gets the headers kq.topic, kq.partition, kq.offset, kq.group and kq.error. Without this
-    /// flag the run ends with exit 1, and leaves the record for the next.
+    /// It gets the headers kq.topic, kq.partition, kq.offset, kq.group, kq.error, kq.time, kq.attempts
+    /// and kq.stderr. Without this flag the run ends with exit 1, and leaves the record for the next.
     #[arg(long, value_name = "TOPIC", hide_short_help = true)]
     pub dead_letter: Option<TopicName>,
 
@@ -106,6 +116,19 @@ pub struct HandlerArgs {
     /// through any crash, though the command may then run twice. A failed command's are dropped.
     #[arg(long, value_name = "TOPIC", hide_short_help = true)]
     pub to: Option<TopicName>,
+
+    /// What each line for --to is [default: lines]
+    #[arg(long, value_name = "FORMAT", requires = "to", hide_short_help = true)]
+    pub to_format: Option<ResultFormat>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum ResultFormat {
+    /// A value
+    #[default]
+    Lines,
+    /// A record with its key, headers and time, as -J prints it
+    Envelope,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]

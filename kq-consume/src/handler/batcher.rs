@@ -123,7 +123,9 @@ impl<'a> Batcher<'a> {
         self.format.write(record, &mut self.text);
 
         let lane = self.lane(&location);
-        if stored_retry.is_some() {
+        // Such a record stands alone, so that those before it can still run.
+        let holds_delimiter = self.handler.is_worker && self.format.is_ambiguous(&self.text);
+        if stored_retry.is_some() || holds_delimiter {
             self.seal_lane(lane);
         }
         let task = self.open.entry(lane).or_default();
@@ -133,13 +135,14 @@ impl<'a> Batcher<'a> {
             task.lingers_until = Instant::now().checked_add(linger);
         }
         task.stored_retry = task.stored_retry.or(stored_retry);
+        task.holds_delimiter = holds_delimiter;
         let gaps_before = task.gaps;
         task.push(location, record, &self.text, self.keep)?;
         self.gaps += task.gaps - gaps_before;
 
         let size = self.handler.batch.unwrap_or(1);
         let size = task.stored_retry.map_or(size, |retry| size.min(retry.records));
-        if task.records >= size {
+        if task.records >= size || holds_delimiter {
             self.seal_lane(lane);
         }
         if self.gaps >= self.window {

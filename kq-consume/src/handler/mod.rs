@@ -4,11 +4,12 @@
 //! which task may run, and a `job` runs the `command` for it. If the command fails, the `policy`
 //! decides whether the task is tried again, halved, or sent as a `dead_letter` within the `limit`,
 //! and `work` carries that out. With `--keep-going`, `parking` sets a failed key aside instead.
-//! With `--to`, a task's `results` are stored with its commit. If this
-//! process dies, the `guardian` ends the commands.
+//! With `--to`, a task's `results` are stored with its commit. If this process dies, the `guardian`
+//! ends the commands. A `worker` is one job that takes many tasks.
 
 mod batcher;
 mod capture;
+mod clock;
 mod command;
 mod context;
 mod dead_letter;
@@ -17,11 +18,13 @@ mod diagnosis;
 mod family;
 pub mod guardian;
 mod job;
+mod last_line;
 mod limit;
 mod location;
 mod member;
 mod parking;
 mod policy;
+mod reaper;
 mod results;
 mod scheduler;
 mod spawn;
@@ -29,6 +32,7 @@ mod spill;
 mod stdin;
 mod task;
 mod work;
+mod worker;
 
 use kq_core::cli::Failure;
 use kq_core::{Consumer, ErrorKind, Store, TopicInfo, TopicName, TopicSettings};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kq_core::cli::internals::Retry;
+use kq_core::cli::internals::{Ending, Retry};
 use kq_core::cli::time_after;
 
 /// What a failure says of its cause.
@@ -24,6 +24,16 @@ pub struct Failed {
     pub blame: Blame,
     /// How it failed, in words that follow the command's name, such as "exited 3".
     pub how: String,
+    /// The same as the group remembers it.
+    pub ending: Ending,
+    /// The start of the command's last line on stderr, if that was captured.
+    pub stderr: Option<String>,
+}
+
+impl Failed {
+    pub fn new(blame: Blame, how: impl Into<String>) -> Self {
+        Self { blame, how: how.into(), ending: Ending::Other, stderr: None }
+    }
 }
 
 pub struct Policy {

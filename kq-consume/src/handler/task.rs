@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -36,6 +36,15 @@ pub struct ParkedPart {
     pub records: u64,
 }
 
+impl ParkedPart {
+    /// Adds later records of the unit.
+    pub fn add(&mut self, later: Self) {
+        *self = Self { end: later.end, records: self.records + later.records };
+    }
+}
+
+pub type ParkedParts = BTreeMap<(InputPartition, Unit), ParkedPart>;
+
 pub struct Task {
     text: CommandInput,
     /// The [`Details`] of each record, unless it was pushed with [`Keep::Nothing`].
@@ -46,12 +55,14 @@ pub struct Task {
     pub ranges: BTreeMap<InputPartition, Vec<Range<Offset>>>,
     /// How many gaps lie between those ranges. Other tasks have the records in the gaps.
     pub gaps: u64,
-    pub parked: BTreeMap<(InputPartition, Unit), ParkedPart>,
+    pub parked: ParkedParts,
     pub records: u64,
     /// Until when a batch may wait for more records.
     pub lingers_until: Option<Instant>,
     /// The retry state that was found stored for its first record.
     pub stored_retry: Option<Retry>,
+    /// Whether it is a record that a worker would take for more than one.
+    pub holds_delimiter: bool,
 }
 
 impl Default for Task {
@@ -66,6 +77,7 @@ impl Default for Task {
             records: 0,
             lingers_until: None,
             stored_retry: None,
+            holds_delimiter: false,
         }
     }
 }
@@ -107,7 +119,7 @@ impl Task {
         match ranges.last_mut() {
             _ if location.is_parked => {
                 let part = self.parked.entry((location.input, location.unit)).or_default();
-                *part = ParkedPart { end: location.offsets.end, records: part.records + 1 };
+                part.add(ParkedPart { end: location.offsets.end, records: 1 });
             }
             Some(last) if last.end == location.offsets.start => last.end = location.offsets.end,
             last => {
@@ -127,6 +139,10 @@ impl Task {
 
     pub fn stdin(&mut self) -> io::Result<File> {
         self.text.whole_file()
+    }
+
+    pub fn text(&mut self) -> io::Result<Box<dyn BufRead>> {
+        self.text.reader()
     }
 
     /// The details of the task's first record.

@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use kq_core::TopicName;
 use kq_core::cli::Failure;
 use kq_core::cli::internals::ParkedRecords;
-use kq_core::{GroupName, TopicName};
 
-use crate::args::{HandlerArgs, Order};
+use super::file_budget::FileBudget;
+use crate::args::{HandlerArgs, Order, ResultFormat};
+use crate::format::Format;
 
 /// The argument that becomes the record's value.
 pub const PLACEHOLDER: &str = "{}";
@@ -16,11 +18,16 @@ const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
 const DEFAULT_MAX_RETRY_DELAY: Duration = Duration::from_secs(300);
 
 pub struct HandlerPlan {
-    pub group: GroupName,
     /// The program and its arguments. It is never empty.
     pub command: Vec<OsString>,
+    /// Whether the command stays up, and answers for one task after another.
+    pub is_worker: bool,
     /// How many commands each member may run at once.
     pub jobs: usize,
+    /// Whether that is fewer than `-j` asks for, because of the limit on open files.
+    pub is_short_of_files: bool,
+    /// The most that the same limit lets a member's waiting tasks weigh.
+    pub max_window: u64,
     pub order: Order,
     /// The most records in a batch, if there are batches.
     pub batch: Option<u64>,
@@ -39,22 +46,27 @@ pub struct HandlerPlan {
     pub max_dead_letters: u64,
     /// The topic that stores what the commands print.
     pub to: Option<TopicName>,
+    pub to_format: ResultFormat,
 }
 
 impl HandlerPlan {
     /// Returns `None` if no command was given.
     pub fn new(
         flags: HandlerArgs,
-        group: Option<&GroupName>,
         topics: &[TopicName],
+        format: &Format,
+        members: usize,
     ) -> Result<Option<Self>, Failure> {
         let Some(program) = flags.command.first() else { return Ok(None) };
-        let needs_group = || Failure::usage("a command needs -g GROUP, to remember what is done");
         let retry_delay = flags.retry_delay.unwrap_or(DEFAULT_RETRY_DELAY);
+        let jobs = flags.jobs.unwrap_or(1).into();
+        let budget = FileBudget::claim(jobs, members, flags.worker);
         let handler = Self {
-            group: group.ok_or_else(needs_group)?.clone(),
             command: flags.command.clone(),
-            jobs: flags.jobs.unwrap_or(1).into(),
+            is_worker: flags.worker,
+            jobs: budget.jobs,
+            is_short_of_files: budget.jobs < jobs,
+            max_window: budget.window,
             order: flags.order.unwrap_or_default(),
             batch: flags.batch,
             retries: flags.retries.unwrap_or(0),
@@ -73,6 +85,7 @@ impl HandlerPlan {
             interval: flags.rate.unwrap_or_default(),
             dead_letter: flags.dead_letter,
             to: flags.to,
+            to_format: flags.to_format.unwrap_or_default(),
         };
         if program == PLACEHOLDER {
             return Err(Failure::usage("{} can be an argument, but not the command"));
@@ -89,6 +102,9 @@ impl HandlerPlan {
                 return Err(Failure::usage(mistake));
             }
         }
+        if handler.is_worker {
+            handler.check_worker(format)?;
+        }
         Ok(Some(handler))
     }
 
@@ -100,6 +116,25 @@ impl HandlerPlan {
     /// What the members do about the records of keys that are parked.
     pub fn parked_records(&self) -> ParkedRecords {
         if self.parks_keys() { ParkedRecords::Leave } else { ParkedRecords::Read }
+    }
+
+    fn check_worker(&self, format: &Format) -> Result<(), Failure> {
+        let mistake = if self.takes_value() {
+            "{} is one value, and a worker gets many; read them on stdin"
+        } else if self.batch.is_some() && self.to.is_some() {
+            "a worker answers once for a whole --batch, so --to would have no result for each \
+             record; leave out --batch, since a worker's results share their appends anyway"
+        } else if !format.is_framed() {
+            "a worker could not tell where a record ends; end -f with \\n"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::usage(mistake))
+    }
+
+    /// Whether a failure needs the command's last line of stderr, which is then always captured.
+    pub fn keeps_stderr(&self) -> bool {
+        self.dead_letter.is_some()
     }
 
     pub fn takes_value(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What the flags mean, checked as far as can be without the store.
 
+mod file_budget;
 mod handler;
 mod selection;
 
@@ -24,9 +25,6 @@ pub struct Plan {
     pub peeked: Option<GroupName>,
     /// Whether `-k`, `-H` or `--grep` was given.
     pub has_filter: bool,
-    /// Whether a filter, `--since`, `-o` or `-n` says which records are meant.
-    #[expect(dead_code, reason = "a command still needs a group")]
-    pub names_records: bool,
     /// `-o`, if it was given.
     pub offset: Option<Start>,
     pub follows: bool,
@@ -97,7 +95,11 @@ impl Plan {
             Some(args::Assignor::RoundRobin) => options = options.assignor(Assignor::RoundRobin),
             None => {}
         }
-        let handler = HandlerPlan::new(args.handler, group.as_ref(), &args.topics)?;
+        if group.is_none() && !args.handler.command.is_empty() {
+            selection::check_replay(&args.handler, names_records)?;
+        }
+        let threads = args.threads.unwrap_or(1).into();
+        let handler = HandlerPlan::new(args.handler, &args.topics, &format, threads)?;
         if let Some(handler) = &handler {
             options = with_parked_records(options, handler.parked_records());
         }
@@ -105,7 +107,7 @@ impl Plan {
             options = options.output(topic);
         }
         Ok(Self {
-            threads: args.threads.unwrap_or(1).into(),
+            threads,
             commits_taken: args.commit == Some(args::Commit::Taken),
             handler,
             store: args.common.store()?,
@@ -114,7 +116,6 @@ impl Plan {
             group,
             peeked,
             has_filter,
-            names_records,
             offset: args.offset,
             follows,
             idle_timeout: args.idle_timeout,

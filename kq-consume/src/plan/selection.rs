@@ -7,7 +7,7 @@ use kq_core::Start;
 use kq_core::cli::internals::{Filter, WantedHeader};
 use kq_core::cli::{Failure, parse};
 
-use crate::args::{Args, FilterArgs};
+use crate::args::{Args, FilterArgs, HandlerArgs};
 
 pub fn filter(flags: &FilterArgs) -> Result<Filter, Failure> {
     let mut filter = Filter::default();
@@ -53,4 +53,26 @@ pub fn check_group(args: &Args) -> Result<(), Failure> {
     Err(Failure::usage(format!(
         "{flag} cannot be used with -g, since {reason}; {advice}leave out one of the two"
     )))
+}
+
+/// Checks a command that has no group. `names_records` says whether a flag tells which records are
+/// meant. If none does, the group was more likely forgotten, and each run would repeat every record.
+pub fn check_replay(flags: &HandlerArgs, names_records: bool) -> Result<(), Failure> {
+    if !names_records {
+        return Err(Failure::usage(
+            "a command needs -g GROUP, to remember what is done; to replay records without a group, \
+             choose them with -k, -H, --grep, --since, -o or -n",
+        ));
+    }
+    let with_commits = [
+        ("--to", flags.to.is_some()),
+        ("--dead-letter", flags.dead_letter.is_some()),
+        ("--keep-going", flags.keep_going),
+    ];
+    match with_commits.into_iter().find(|&(_, is_given)| is_given) {
+        Some((flag, _)) => {
+            Err(Failure::usage(format!("{flag} needs -g GROUP, since a replay commits nothing")))
+        }
+        None => Ok(()),
+    }
 }

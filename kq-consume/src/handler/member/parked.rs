@@ -12,7 +12,7 @@ use crate::handler::location::{InputPartition, RecordLocation, Unit};
 use crate::handler::parking::Due;
 use crate::handler::scheduler::TaskId;
 use crate::handler::spill;
-use crate::handler::work::{LEFT, Park};
+use crate::handler::work::Park;
 
 impl Member<'_> {
     /// Parks the record of a failed attempt, and says so once that is stored.
@@ -21,7 +21,8 @@ impl Member<'_> {
         let waits_in_this_run = !park.is_spent || self.context.run.plan.follows;
         let time = Instant::now().checked_add(park.delay).filter(|_| waits_in_this_run);
         let parked = self.park(id, Due { time, is_spent: park.is_spent });
-        let cannot_store = |failure| Failure::new(format!("{}; {failure}", park.what)).and(LEFT);
+        let cannot_store =
+            |failure| Failure::new(format!("{}; {failure}", park.what)).and(self.context.left());
         let unit = parked.map_err(cannot_store)?;
         say(park.message(self.context, unit, key.as_deref()));
         Ok(())
@@ -30,7 +31,7 @@ impl Member<'_> {
     /// Parks the one record of a task that has started, and returns the unit that is parked with it.
     pub(super) fn park(&mut self, id: TaskId, due: Due) -> Result<Unit, Failure> {
         // Parking a key says that its earlier records are done, so their results must be stored first.
-        self.commit_done()?;
+        self.commit_at_once()?;
         let work = self.scheduler.task(id);
         let Some(record) = work.task.first.clone() else { unreachable!("a task has a record") };
         let unit =
@@ -69,8 +70,11 @@ impl Member<'_> {
         if !self.context.handler.keeps_going {
             return Ok(Duration::MAX);
         }
-        let (now, scheduler) = (Instant::now(), &self.scheduler);
-        let has_tasks = |input| scheduler.tasks().any(|work| work.has_polled_records_of(input));
+        let (now, scheduler, uncommitted) = (Instant::now(), &self.scheduler, &self.uncommitted);
+        let has_tasks = |input| {
+            !uncommitted.is_empty()
+                || scheduler.tasks().any(|work| work.has_polled_records_of(input))
+        };
         for input in self.parking.move_holds(&mut self.consumer, has_tasks)? {
             self.restart(input);
             self.input.set_unless_limit_reached(InputState::Reading);

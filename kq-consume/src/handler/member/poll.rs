@@ -88,11 +88,9 @@ impl Member<'_> {
             }
             Event::Assigned(partitions) => {
                 self.input.set_unless_limit_reached(InputState::Reading);
-                for assigned @ TopicPartition { topic, partition, .. } in &partitions {
-                    self.restart(to_input(assigned));
-                    if let Some(commit) = internals::commit_of(&self.consumer, topic, *partition) {
-                        self.parking.assign(to_input(assigned), commit);
-                    }
+                for input in partitions.iter().map(to_input) {
+                    self.restart(input);
+                    self.parking.assign(&mut self.consumer, input)?;
                 }
             }
             Event::Revoking(partitions) => {

@@ -30,7 +30,7 @@ pub use self::summary::Summary;
 use self::walker::Walker;
 use super::context::HandlerContext;
 use super::location::{InputPartition, RecordLocation, Unit};
-use super::task::Task;
+use super::task::ParkedParts;
 
 /// The most keys and records that a member parks. Each makes every commit larger.
 const MAX_PARKED: usize = 1000;
@@ -81,19 +81,35 @@ impl<'a> Parking<'a> {
     }
 
     /// Takes up the keys that are parked in the commit of a newly assigned partition.
-    pub fn assign(&mut self, input: InputPartition, commit: &Commit) {
+    pub fn assign(
+        &mut self,
+        consumer: &mut Consumer,
+        input: InputPartition,
+    ) -> Result<(), Failure> {
         self.partitions.remove(&input);
-        if !self.context.handler.parks_keys() {
-            return;
-        }
-        let (now, clock) = (Instant::now(), cli::now());
+        let topic = input.topic(self.context.run.plan);
+        let commit = internals::commit_of(consumer, topic, input.partition);
+        let Some(commit) = commit.filter(|_| self.context.handler.parks_keys()) else {
+            return Ok(());
+        };
+        let mut shortened = Vec::new();
         for (key, parked) in commit.parked_keys() {
-            let retry = first_retry(commit, parked).unwrap_or_default();
-            let wait = cli::time_until(self.context.policy.resume(retry, 1, clock).due);
-            let due = Due { time: now.checked_add(wait), is_spent: false };
+            let stored = commit.retries().get(&parked.first).filter(|_| parked.starts_at_record);
+            let stored = stored.copied().unwrap_or_default();
+            let retry = self.context.policy.resume(stored, 1, cli::now());
+            // Unless a shortened wait is stored, each run from cron would begin it anew.
+            if retry.due < stored.due {
+                shortened.push((topic, input.partition, parked.first, Some(retry)));
+            }
+            let time = Instant::now().checked_add(cli::time_until(retry.due));
             let lot = &mut self.partitions.entry(input).or_default().lot;
-            lot.park(Unit::Key(key), parked.first..commit.reach(), parked.records, due);
+            let offsets = parked.first..commit.reach();
+            lot.park(Unit::Key(key), offsets, parked.records, Due { time, is_spent: false });
         }
+        if !shortened.is_empty() {
+            internals::set_retries(consumer, shortened)?;
+        }
+        Ok(())
     }
 
     /// Loads no more records of a partition that goes to another member.
@@ -167,6 +183,11 @@ impl<'a> Parking<'a> {
         unit
     }
 
+    /// How many parked records are in tasks, or wait for their commit.
+    pub fn loaded(&self) -> u64 {
+        self.partitions.values().map(|partition| partition.lot.loaded()).sum()
+    }
+
     fn has_room(&self, input: InputPartition) -> bool {
         let count = |partition: &Partition| partition.lot.len();
         let here = self.partitions.get(&input).map_or(0, count);
@@ -174,11 +195,11 @@ impl<'a> Parking<'a> {
             && (cli::is_folder(&self.context.run.plan.store) || here < MAX_PARKED_ON_KAFKA)
     }
 
-    /// Marks a task's parked records as done. A commit must follow at once, since it stores their results.
-    pub fn finish(&mut self, consumer: &mut Consumer, task: &Task) {
+    /// Marks parked records as done. A commit must follow at once, since it stores their results.
+    pub fn finish(&mut self, consumer: &mut Consumer, parts: &ParkedParts) {
         let batch = self.context.handler.batch.unwrap_or(1);
         let most = batch.saturating_mul(2).max(LOADED_PER_KEY);
-        for (&(input, unit), done) in &task.parked {
+        for (&(input, unit), done) in parts {
             let Some((partition, commit)) = self.with_commit(consumer, input) else { continue };
             partition.lot.finish(unit, done.records, most);
             if let Unit::Key(key) = unit {
@@ -269,9 +290,4 @@ impl<'a> Parking<'a> {
     pub fn summary(&self) -> Summary {
         Summary::of(self.dues())
     }
-}
-
-/// The retry state of a parked key's first record.
-fn first_retry(commit: &Commit, parked: ParkedKey) -> Option<Retry> {
-    commit.retries().get(&parked.first).copied().filter(|_| parked.starts_at_record)
 }

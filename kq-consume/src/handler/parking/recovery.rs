@@ -29,8 +29,7 @@ impl Parking<'_> {
         most: u64,
         now: Instant,
     ) -> Result<Duration, Failure> {
-        let loaded: u64 = self.partitions.values().map(|partition| partition.lot.loaded()).sum();
-        let (mut room, mut again_in) = (most.saturating_sub(loaded), Duration::MAX);
+        let (mut room, mut again_in) = (most.saturating_sub(self.loaded()), Duration::MAX);
         let inputs = self.partitions.iter().filter(|(_, it)| !it.is_revoked && it.lot.len() > 0);
         // The partition with the fewest records loaded goes first, so that none takes all the room.
         let mut inputs: Vec<_> = inputs.map(|(&input, it)| (it.lot.loaded(), input)).collect();

@@ -11,7 +11,7 @@ use kq_core::cli::{self, Failure, Time, say, time_after};
 use kq_core::{Consumer, TopicName};
 
 use super::Work;
-use super::messages::{LEFT, explain_refusal};
+use super::messages::explain_refusal;
 use crate::handler::context::HandlerContext;
 use crate::handler::dead_letter::DeadLetter;
 use crate::handler::policy::{Blame, Case, Decision, Failed};
@@ -49,7 +49,8 @@ impl Work {
     ) -> Result<Next, Failure> {
         let error = format!("{} {}", context.handler.command[0].display(), failed.how);
         let what = format!("{}: {error}", self.name(context));
-        let is_stopping = context.run.stop.is_requested();
+        let (is_stopping, left) = (context.run.stop.is_requested(), context.left());
+        self.retry.ending = failed.ending;
         let (blame, attempt) = (failed.blame, self.attempt());
         let case = Case {
             blame,
@@ -58,7 +59,7 @@ impl Work {
             is_half: self.retry.is_half,
             may_defer: is_stopping && !self.retry.is_deferred,
         };
-        let cannot_store = |failure| Failure::new(format!("{what}; {failure}")).and(LEFT);
+        let cannot_store = |failure| Failure::new(format!("{what}; {failure}")).and(left);
 
         match (context.policy.decide(case), &context.handler.dead_letter) {
             (Decision::Retry(delay), _) => {
@@ -98,7 +99,7 @@ impl Work {
                 self.store_retries(context, consumer).map_err(cannot_store)?;
             }
             (Decision::DeadLetter, Some(to)) => {
-                return self.dead_letter(context, consumer, to, blame, &error);
+                return self.dead_letter(context, consumer, to, failed, &error);
             }
             // The run is already stopping for the signal that ended the command.
             (Decision::Discount, _) if blame == Blame::Signal => {}
@@ -114,7 +115,7 @@ impl Work {
                 return Err(self.give_up(context, consumer, failure));
             }
         }
-        say(format!("{what}; {LEFT}"));
+        say(format!("{what}; {left}"));
         Ok(Next::Leave)
     }
 
@@ -124,24 +125,33 @@ impl Work {
         context: &HandlerContext<'_>,
         consumer: &mut Consumer,
         to: &TopicName,
-        blame: Blame,
+        failed: &Failed,
         error: &str,
     ) -> Result<Next, Failure> {
         let what = format!("{}: {error}", self.name(context));
         let details = self.task.details().map_err(spill::failed)?;
         let mut headers = Vec::new();
         let record = details.record(&mut headers).map_err(spill::failed)?;
-        let letter = DeadLetter { to, location: &details.location, record, blame, error };
+        let letter = DeadLetter {
+            to,
+            location: &details.location,
+            record,
+            blame: failed.blame,
+            error,
+            attempts: self.attempt(),
+            stderr: failed.stderr.as_deref().unwrap_or_default(),
+        };
         let mut producer = context.dead_letters();
         let sent = producer.send_within_limit(context.run.plan, context.handler, consumer, &letter);
+        let left = context.left();
         let why_not = match sent {
             Ok(Ok(())) => {
                 say(format!("{what}; moved to topic '{to}'"));
                 return Ok(Next::Commit);
             }
-            Ok(Err(refusal)) => format!("{what}; {LEFT}, {}", explain_refusal(&refusal)),
+            Ok(Err(refusal)) => format!("{what}; {left}, {}", explain_refusal(&refusal)),
             Err(cause) => {
-                format!("{what}, and cannot be dead-lettered: {}; {LEFT}", cli::explain(&cause))
+                format!("{what}, and cannot be dead-lettered: {}; {left}", cli::explain(&cause))
             }
         };
         Err(self.give_up(context, consumer, Failure::new(why_not)))

@@ -11,8 +11,16 @@ use crate::handler::limit::Refusal;
 use crate::handler::location::Unit;
 use crate::handler::policy::Blame;
 
-/// Ends each message about a task that is not committed.
-pub const LEFT: &str = "it is left for the next run";
+impl HandlerContext<'_> {
+    /// Ends each message about a task that the run does not finish.
+    pub fn left(&self) -> &'static str {
+        if self.run.plan.group.is_some() {
+            "it is left for the next run"
+        } else {
+            "the replay ends here"
+        }
+    }
+}
 
 impl Work {
     /// Says why nothing runs, since a wait that an earlier run has begun would look like a hang.
@@ -34,22 +42,22 @@ impl Work {
 
     /// What the user can do about a failure that ends the run.
     pub(super) fn advice(&self, context: &HandlerContext<'_>, blame: Blame) -> String {
-        let plan = context.run.plan;
+        let (plan, left) = (context.run.plan, context.left());
+        let Some(group) = &plan.group else { return left.into() };
         match (blame, &self.task.first) {
-            (Blame::World, _) => LEFT.into(),
+            (Blame::World, _) => left.into(),
             (Blame::Setup, _) => {
-                format!("{LEFT}; if the record is at fault, have the command exit 65")
+                format!("{left}; if the record is at fault, have the command exit 65")
             }
             (_, Some(record)) if self.task.records == 1 => {
                 let (topic, partition) = (record.input.topic(plan), record.input.partition);
                 let (offset, store) = (record.offset(), suggested_command::store_flag(&plan.store));
                 let flags =
                     format!("-t {topic} -p {partition} --offset {offset} --execute {store}");
-                let skip =
-                    suggested_command::admin("group skip", context.handler.group.as_str(), &flags);
-                format!("{LEFT}; to pass it, use --dead-letter, or run: {skip}")
+                let skip = suggested_command::admin("group skip", group.as_str(), &flags);
+                format!("{left}; to pass it, use --dead-letter, or run: {skip}")
             }
-            _ => format!("{LEFT}; --dead-letter would find the bad records and set them aside"),
+            _ => format!("{left}; --dead-letter would find the bad records and set them aside"),
         }
     }
 }
@@ -72,7 +80,7 @@ impl Park {
             (true, true) => {
                 format!("{what}; {parked}, out of retries; it is tried again in {delay}")
             }
-            (true, false) => format!("{what}; {parked}, out of retries; {LEFT}"),
+            (true, false) => format!("{what}; {parked}, out of retries; {}", context.left()),
         }
     }
 }

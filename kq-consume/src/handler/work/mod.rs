@@ -11,7 +11,7 @@ use kq_core::cli::{self, Failure};
 use kq_core::{Consumer, Offset, PartitionId, TopicName};
 
 pub use self::failure::{Next, Park};
-pub use self::messages::{LEFT, rounded_up};
+pub use self::messages::rounded_up;
 use super::context::HandlerContext;
 use super::location::{InputPartition, RecordLocation};
 use super::task::Task;

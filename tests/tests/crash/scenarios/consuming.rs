@@ -73,6 +73,19 @@ pub fn retries() -> Vec<Step> {
     ]
 }
 
+pub fn parking() -> Vec<Step> {
+    // The first record's key is parked twice, and the other key's records are committed meanwhile.
+    let flaky = "--keep-going --retries 9 --retry-delay 0 -- \
+        sh -c 'test $((KQ_OFFSET % 4)) != 0 -o $KQ_ATTEMPT -gt 2 && cat'";
+    vec![
+        topic("t --partitions 1"),
+        given("kq-produce t -K :").fed(keyed(0..4, 10, 2)),
+        tried(&format!("kq-consume t -g g -j 2 {flaky}")).in_flight(2),
+        given("kq-produce t -K :").fed(keyed(4..8, 10, 2)),
+        tried(&format!("kq-consume t -g g --to u -j 2 {flaky}")),
+    ]
+}
+
 pub fn transforms() -> Vec<Step> {
     vec![
         topic("t --partitions 2"),
@@ -82,6 +95,16 @@ pub fn transforms() -> Vec<Step> {
         tried("kq-consume t -g g --to u --batch 3 -- cat"),
         given("kq-produce t").fed(lines(9..11, 10)),
         tried("kq-consume t -g g --to v -- cat"),
+    ]
+}
+
+pub fn workers() -> Vec<Step> {
+    let worker = r#"--worker -- sh -c 'while read -r value; do echo "0 $value"; done'"#;
+    vec![
+        topic("t --partitions 2"),
+        given("kq-produce t").fed(lines(0..4, 10)),
+        // The four results share an append.
+        tried(&format!("kq-consume t -g g --to u {worker}")),
     ]
 }
 

@@ -76,6 +76,15 @@ fn a_failing_key_waits_from_run_to_run_while_the_others_go_on() {
 }
 
 #[test]
+fn a_wait_that_a_run_has_shortened_comes_to_its_end() {
+    let kq = outage("", 1, 1);
+    kq.sh(format!("{RUN} -- sh deliver")).warns("is parked");
+    recover(&kq);
+    let line = "kq-consume t -g g --keep-going --retries 5 --retry-delay 500ms -- sh deliver";
+    wait_for("0\n", || kq.sh(line).ok());
+}
+
+#[test]
 fn a_key_that_is_out_of_retries_fails_the_run_and_is_tried_by_the_next() {
     let kq = outage("", 9, 3);
     for attempt in 1..=2 {

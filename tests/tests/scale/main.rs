@@ -2,6 +2,8 @@
 //! costs that must stay flat up to thousands of topics or members.
 #![cfg(not(feature = "kafka"))]
 
+mod parking;
+
 use std::fs;
 use std::sync::Mutex;
 
