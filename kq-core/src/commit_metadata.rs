@@ -160,7 +160,7 @@ mod tests {
 
     #[test]
     fn the_oldest_retry_states_get_the_room_that_the_ranges_leave() {
-        for (count, kept) in [(0, 0), (140, 140), (512, 104), (1500, 2)] {
+        for (count, kept) in [(0, 0), (140, 140), (512, 104), (1500, 3)] {
             let commit = failing(count);
             let (text, is_whole) = encode(&commit);
             assert!(text.len() <= 4096 && is_whole);

@@ -71,6 +71,10 @@ impl Model {
     }
 
     fn step(&mut self, action: u8, key: u8) {
+        // After a skip the count can be too high. A member then unparks the key when it finds no record.
+        if self.first_parked(key).is_none() {
+            self.commit.update_parked_key(KeyHash::of(&[key]), |parked| parked.records = 0);
+        }
         match (action, self.unread(key), self.first_parked(key)) {
             (0..=3, Some(offset), None) => {
                 self.commit.mark_passed(self.range(offset));
