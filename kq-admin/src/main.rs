@@ -29,7 +29,7 @@ fn run(args: Args, stop: Stop) -> Result<Outcome, Failure> {
     let store = &args.common.store()?;
     let job = &maintenance::Job { store, stop, is_quiet: args.common.quiet };
     match args.command.ok_or_else(|| Failure::usage("name a command"))? {
-        Command::Topic(command) => command.run(store),
+        Command::Topic(command) => command.run(job),
         Command::Group(command) => command.run(store),
         Command::Lag(command) => command.run(store),
         Command::Prune(command) => command.run(job),

@@ -11,6 +11,7 @@ pub use crate::config::{
 use crate::contract::{ConsumerSession, GroupAdmin, RetryTracker};
 pub use crate::local::format::bookmarks::{FileBookmark, FileId, Fingerprint, LogBookmark, Mark};
 pub use crate::local::log::{Bookmarks, Comparison};
+pub use crate::local::maintenance::erase::{Erase, Erased, Found};
 pub use crate::local::sys::lease::has_writer;
 pub use crate::local::sys::process::{Process, host_name};
 pub use crate::plain::PlainRecord;
@@ -58,6 +59,22 @@ pub fn prune(
     progress: impl FnMut(Progress<'_>) -> ControlFlow<()>,
 ) -> Result<()> {
     store.maintain("prune", progress, |folder, observer| folder.prune_observed(topic, observer))
+}
+
+/// Removes records and all the topic's copies of their bytes. Unless it `executes`, it only reports
+/// what it would remove.
+pub fn erase(
+    store: &Store,
+    topic: &TopicName,
+    what: &Erase,
+    executes: bool,
+    progress: impl FnMut(Progress<'_>) -> ControlFlow<()>,
+) -> Result<Erased> {
+    store
+        .maintain("erase", progress, |folder, observer| {
+            folder.erase(topic, what, executes, observer)
+        })
+        .map_err(|error| error.in_topic(topic))
 }
 
 /// For each partition, the offset below which every group has handled all, unless no group has joined

@@ -19,7 +19,7 @@ pub struct Prune {
 
 impl Prune {
     pub fn run(self, job: &Job<'_>) -> Result<(), Failure> {
-        let monitor = job.monitor("prune", self.topic.as_ref())?;
+        let monitor = job.monitor_without_total("prune")?;
         let is_of_all = self.topic.is_none();
         // This comes first, since the drafts of deleted topics may be what fills the disk.
         let tidied = internals::tidy(job.store, self.topic.as_ref());

@@ -59,7 +59,7 @@ impl Repair {
         {
             group_suggestions(job.store, &survey.faults).iter().for_each(say);
         }
-        self.execute.conclude()
+        if steps.is_empty() { Ok(()) } else { self.execute.conclude() }
     }
 
     fn describe(&self, step: &Step) -> String {

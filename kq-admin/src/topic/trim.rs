@@ -1,7 +1,9 @@
 //! `kq-admin topic trim`
 
-use kq_core::cli::{Failure, internals, parse, say};
-use kq_core::{Store, TopicName};
+use std::collections::BTreeMap;
+
+use kq_core::cli::{Failure, internals, parse, plural, say};
+use kq_core::{Depth, GroupInfo, Lag, Offset, PartitionId, Scope, Store, TopicName};
 use serde::Serialize;
 
 use crate::execute::Execute;
@@ -10,7 +12,8 @@ use crate::listing::{Listing, Row};
 /// Delete a topic's oldest records
 ///
 /// It shows where each partition starts, before and after. Space comes back a segment at a time. It
-/// works on a full disk. A backup that has what --before takes keeps it for 30 more days.
+/// works on a full disk. --before takes unread records too, and a backup that has what it takes keeps
+/// that for 30 more days. To remove a secret, use topic erase.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 #[command(override_usage = "kq-admin topic trim [OPTIONS] <--before MOMENT|--consumed> NAME")]
@@ -64,8 +67,38 @@ impl Trim {
                 .get(),
         });
         self.listing.print(&rows.collect::<Vec<_>>())?;
+        // `--consumed` takes nothing that a group has yet to handle.
+        if !self.execute.is_given && self.before.is_some() {
+            let unread = unread_records(store, name, &starts)?;
+            if !unread.is_empty() {
+                return Err(Failure::new(format!(
+                    "nothing was changed; this would take {}; add --execute to do this",
+                    unread.join(", and ")
+                )));
+            }
+        }
         self.execute.conclude()
     }
+}
+
+/// For each group that has yet to handle records before `starts`, how many those are, in words.
+fn unread_records(
+    store: &Store,
+    topic: &TopicName,
+    starts: &BTreeMap<PartitionId, Offset>,
+) -> Result<Vec<String>, Failure> {
+    // Some of these offsets may be holes, or have been finished out of turn.
+    let at_most = |row: &Lag| {
+        let (start, oldest) = (starts.get(&row.partition)?, row.oldest?);
+        Some(start.get().saturating_sub(oldest.get()).min(row.lag))
+    };
+    let survey = store.survey(&Scope::new().topic(topic.clone()).depth(Depth::Groups))?;
+    let describe = |group: &GroupInfo| {
+        let count: u64 = group.partitions.iter().filter_map(at_most).sum();
+        let (records, name) = (plural(count, "record"), &group.name);
+        (count > 0).then(|| format!("up to {records} that group '{name}' has not handled"))
+    };
+    Ok(survey.groups.iter().filter_map(describe).collect())
 }
 
 #[derive(Serialize)]

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::group::{self, Group};
 use super::log::{Cursor, Dates, Topic, Writer};
+use super::maintenance::erase::{self, Erase, Erased};
 use super::maintenance::{self, Cut, Maintenance, Observer};
 use super::session::Session;
 use super::{Root, upgrade, writing};
@@ -91,6 +92,17 @@ impl Folder {
     pub fn prune_observed(&self, name: &TopicName, observer: Observer<'_>) -> Result<()> {
         let meter = |bytes| observer(Progress::Bytes(bytes));
         Maintenance::take(&self.open_topic(name)?)?.metered(&meter).prune()
+    }
+
+    pub fn erase(
+        &self,
+        name: &TopicName,
+        what: &Erase,
+        executes: bool,
+        observer: Observer<'_>,
+    ) -> Result<Erased> {
+        let meter = |bytes| observer(Progress::Bytes(bytes));
+        erase::erase(&self.open_topic(name)?, what, executes, &meter)
     }
 
     pub fn backup(&self, to: &Path, observer: Observer<'_>) -> Result<Vec<Kept>> {

@@ -6,7 +6,7 @@ use super::folder::Folder;
 use super::group;
 use super::log::Topic;
 use super::maintenance::verify::{self, Damage};
-use super::maintenance::{Maintenance, Observer, rebuild};
+use super::maintenance::{Maintenance, Observer, erase, rebuild};
 use crate::suggestion::Suggestion;
 use crate::{Depth, Error, ErrorKind, Fault, Progress, Repair, Result, Scope, TopicName};
 
@@ -49,6 +49,9 @@ impl Folder {
             errors.push(error);
         }
         if let Err(error) = topic.check_name_tables() {
+            errors.push(error);
+        }
+        if let Err(error) = erase::list::read(&topic) {
             errors.push(error);
         }
         let meter = |bytes| observer(Progress::Bytes(bytes));

@@ -190,13 +190,29 @@ impl Edit {
     /// The room is written with zeros and synced, so that later syncs change nothing but bytes.
     pub fn make_journal<V: Value>(&mut self, register: &Register<V>) -> Result<Option<u32>> {
         self.upgrade(register)?;
-        let rows = self.parts.values().map(|value| layout::rows(value.len())).max().unwrap_or(1);
-        let (file, start) = (&register.file, rows * ROW);
+        let (file, start) = (&register.file, self.rows_in_use() * ROW);
         if file.write_at(start as u64, &vec![0; journal::SIZE]).is_err() {
             return file.truncate(start as u64).map(|()| None);
         }
         file.sync().inspect_err(|_| drop(file.truncate(start as u64)))?;
         Ok(Some(start as u32))
+    }
+
+    /// Durably cuts off the room of a journal that no value names, with any entries in it.
+    pub fn cut_off_unnamed_journal<V>(&self, register: &Register<V>) -> Result<()> {
+        if self.newest().journal().exists() {
+            return Ok(());
+        }
+        let (file, end) = (&register.file, (self.rows_in_use() * ROW) as u64);
+        if file.size()? > end {
+            file.truncate(end)?;
+        }
+        // The sync also covers the cut of a process that was killed.
+        file.sync()
+    }
+
+    fn rows_in_use(&self) -> usize {
+        self.parts.values().map(|value| layout::rows(value.len())).max().unwrap_or(1)
     }
 
     pub fn write_unsynced<V: Value>(&mut self, register: &Register<V>, value: &V) -> Result<()> {

@@ -89,6 +89,8 @@ test_scenarios! {
     backing_up: backups backups_of_names backups_of_deletions using_a_backup using_half_a_backup
         half_a_backup_and_half_a_roll backups_of_removals backups_of_sealed_segments
         trimming_after_a_repair expiry_in_backups;
+    erasing: erasing erasing_after_half_a_merge erasing_an_unnamed_journal erasing_from_backups
+        deleting_after_an_erasure;
 }
 
 /// A crash here may undo the first repair, and so leave the damage that `lost_results` starts from.

@@ -90,7 +90,9 @@ impl<'a> Case<'a> {
             "'{name}' has no prefix: {records:?}"
         );
 
-        let Some(topic) = topic else { return };
+        // An erasure leaves gaps in any topic, and changes its keys' values.
+        let is_erasure = self.stage.step.job.line.contains("topic erase");
+        let Some(topic) = topic.filter(|_| !is_erasure) else { return };
         if topic.settings["compact"] == true && new.is_empty() {
             assert_eq!(latest(records), latest(lists[0]), "compaction has changed a key's value");
         }

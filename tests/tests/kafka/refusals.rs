@@ -13,6 +13,7 @@ fn what_needs_a_folder() {
         ("kq-produce new --id-per-file .", "--id-per-file"),
         ("kq-admin topic create new --delete-consumed", "--delete-consumed"),
         ("kq-admin topic alter t --delete-consumed", "--delete-consumed"),
+        ("kq-admin topic erase t -k x --execute", "topic erase"),
         ("kq-admin prune", "prune"),
         ("kq-admin verify", "verify"),
         ("kq-admin repair t --execute", "repair"),

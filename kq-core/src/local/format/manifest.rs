@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
+use toml_edit::DocumentMut;
 
 use crate::config::NO_LIMIT;
 use crate::units::{Size, Time};
@@ -89,6 +90,24 @@ impl TopicFile {
              segment-size = \"{segment}\"\n\
              max-record-size = \"{record}\"\n"
         )
+    }
+
+    /// The text of a topic's file with these settings. Its comments and its layout stay, and so does
+    /// the spelling of each value that does not change. Returns `None` if `text` is no such file.
+    pub fn edit(text: &[u8], settings: &TopicSettings) -> Option<String> {
+        let file: Self = decode(text).ok()?;
+        let document = |text: &str| text.parse::<DocumentMut>().ok();
+        let old = document(&Self::encode(file.id, &file.settings()))?;
+        let new = document(&Self::encode(file.id, settings))?;
+        let mut edited = document(str::from_utf8(text).ok()?)?;
+        for (key, item) in new.iter().filter(|(key, it)| it.to_string() != old[key].to_string()) {
+            let mut value = item.as_value()?.clone();
+            if let Some(written) = edited.get(key).and_then(|it| it.as_value()) {
+                value.decor_mut().clone_from(written.decor());
+            }
+            edited[key] = value.into();
+        }
+        Some(edited.to_string())
     }
 
     pub fn settings(&self) -> TopicSettings {
@@ -188,6 +207,23 @@ mod tests {
     fn a_topic_file_may_come_from_a_windows_editor() {
         let text = format!("\u{feff}# mine\r\n{ID}\r\nsegment-size = 4096\r\n");
         assert_eq!(decode::<TopicFile>(text.as_bytes()).unwrap().settings().segment_size, 4096);
+    }
+
+    #[test]
+    fn an_edit_changes_only_the_values_that_differ() {
+        let text = |retention, more| {
+            format!(
+                "# Ours\n{ID}\n\n# By law\nretention  = {retention} # Ask first\n\
+                 segment-size = 4096\n{more}# The end\n"
+            )
+        };
+        let settings = TopicSettings::default().segment_size(4096).compact(true);
+        let settings = settings.retention(Duration::from_secs(30));
+        let expected = text("\"30s\"", "compact = true\n");
+        assert_eq!(TopicFile::edit(text("'7d'", "").as_bytes(), &settings), Some(expected.clone()));
+        let from_windows = format!("\u{feff}{}", text("'7d'", "").replace('\n', "\r\n"));
+        let edited = TopicFile::edit(from_windows.as_bytes(), &settings).unwrap();
+        assert_eq!(edited.replace(['\u{feff}', '\r'], ""), expected);
     }
 
     #[test]

@@ -10,6 +10,7 @@ pub mod clock;
 pub mod codec;
 pub mod columns;
 mod commit;
+pub mod erasures;
 mod fill;
 pub mod head;
 pub mod index;

@@ -129,4 +129,10 @@ impl Topic {
         // The sync also covers the zeros of a wipe that was killed.
         register.file().sync()
     }
+
+    /// Removes the entries of a producer that made the journal, and died before a head named it.
+    pub fn cut_off_unnamed_journal(&self) -> Result<()> {
+        let (lock, register) = (self.lock()?, self.writable_head()?);
+        register.edit(&lock)?.cut_off_unnamed_journal(&register)
+    }
 }

@@ -28,7 +28,12 @@ impl KeptFile {
         segment: SegmentId,
         work: impl FnOnce(&File) -> Result<T>,
     ) -> Result<Option<T>> {
-        kept.take_if(|kept| kept.segment != segment);
+        // A file that has been replaced may hold records that have been erased since.
+        let is_replaced = |file: &File| {
+            file.check_named().is_err()
+                && matches!(topic.dir.size_and_inode(&segment.log()), Ok(Some(_)))
+        };
+        kept.take_if(|kept| kept.segment != segment || is_replaced(&kept.file));
         if let Some(kept) = kept {
             return work(&kept.file).map(Some);
         }

@@ -141,7 +141,10 @@ impl Topic {
 
     /// The caller holds the maintenance lock.
     pub fn write_settings(&self, settings: &TopicSettings) -> Result<()> {
-        self.dir.overwrite(TOPIC_FILE, TopicFile::encode(self.id, settings).as_bytes())
+        let old = self.dir.file(TOPIC_FILE, Open::Read)?.read_whole()?;
+        let new = TopicFile::edit(&old, settings);
+        let new = new.unwrap_or_else(|| TopicFile::encode(self.id, settings));
+        self.dir.overwrite(TOPIC_FILE, new.as_bytes())
     }
 
     pub fn open(root: &Root, name: &TopicName) -> Result<Self> {

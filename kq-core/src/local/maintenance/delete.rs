@@ -1,5 +1,6 @@
 //! Deleting a topic, with the groups' offsets for it.
 
+use super::erase;
 use crate::local::log::Topic;
 use crate::local::root::TOPICS;
 use crate::local::{Root, group, upgrade};
@@ -11,6 +12,7 @@ pub fn delete_topic(root: &Root, name: &TopicName) -> Result<()> {
     let taken = Topic::open(root, name).and_then(|topic| {
         upgrade(root)?;
         let (_maintenance, lock) = (topic.maintenance_lock()?, topic.lock()?);
+        root.even_if_full(|| erase::list::keep_after_deletion(&topic))?;
         // With the lock held, no transform can add to its checkpoint between this and the rename.
         group::forget_output(&topic, &topic.synced_head(&lock)?)?;
         root.even_if_full(take_away)

@@ -1,5 +1,5 @@
 //! All that takes records out of a topic, or goes through all of them: retention, compaction,
-//! checking, repair, backup and deletion. It runs beside live producers and consumers.
+//! erasure, checking, repair, backup and deletion. It runs beside live producers and consumers.
 //!
 //! These would undo one another, so each holds the topic's maintenance lock. That lock is taken
 //! before the append lock, and the append lock before a group's. Published bytes are never changed:
@@ -8,6 +8,7 @@
 pub mod backup;
 mod compact;
 mod delete;
+pub mod erase;
 mod journal;
 mod names;
 mod new_segment;

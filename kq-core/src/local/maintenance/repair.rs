@@ -15,7 +15,7 @@ use crate::local::log::{Dates, SegmentId};
 use crate::local::sys::File;
 use crate::{Error, Offset, Result, units};
 
-const FOLDER: &str = "damaged";
+pub(super) const DAMAGED: &str = "damaged";
 const CHUNK: u64 = 1 << 20;
 /// A hole takes a header for every 2³² offsets. Only a wrong head can ask for a larger hole than
 /// this, and writing it could fill the disk.
@@ -100,7 +100,7 @@ impl Maintenance<'_> {
     }
 
     pub(super) fn set_aside(&self, from: &File, bytes: &Range<u64>, name: &str) -> Result<PathBuf> {
-        let dir = self.topic.dir.ensure_dir(FOLDER)?;
+        let dir = self.topic.dir.ensure_dir(DAMAGED)?;
         let copy = dir.create(name)?;
         for start in bytes.clone().step_by(CHUNK as usize) {
             let chunk = from.read_at(start, CHUNK.min(bytes.end - start) as usize)?;

@@ -128,6 +128,17 @@ impl<'a> Scan<'a> {
         Ok(true)
     }
 
+    /// The first offset of the segment's tail, if the file ends before that, so that the scan cannot
+    /// reach it.
+    pub fn start_of_unread_tail(&self) -> Result<Option<Offset>> {
+        let Some(tail) = self.segment.tail.filter(|tail| self.size < tail.synced.0) else {
+            return Ok(None);
+        };
+        let header = tail.synced.0..tail.synced.0 + HEADER_SIZE as u64;
+        let bytes = self.topic.read_tail(self.segment.id.partition, tail, header)?;
+        Ok(bytes.and_then(|bytes| BatchHeader::decode(&bytes, self.seed)).map(|it| it.base))
+    }
+
     /// Like [`Self::next`], but damage is an error.
     pub fn next_sound(&mut self) -> Result<Option<SoundBatch>> {
         match self.next()? {

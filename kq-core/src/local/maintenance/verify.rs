@@ -113,6 +113,13 @@ pub(super) fn in_segment(
             }
         }
     }
+    // A repair takes the tail from the journal, even if the file is missing or ends before the tail.
+    if let Some(last) = found.last_mut()
+        && let Some(first) = scan.start_of_unread_tail()?
+        && last.offsets.contains(&first)
+    {
+        last.offsets.end = first;
+    }
     Ok(found)
 }
 

@@ -116,6 +116,14 @@ impl Dir {
         }
     }
 
+    /// Durably removes all drafts, however new. The caller knows that nobody is making one.
+    pub fn discard_drafts(&self) -> Result<()> {
+        for name in self.list_all()?.iter().filter(|name| name.starts_with(DRAFT)) {
+            self.discard(name).map_err(self.failed("remove", name))?;
+        }
+        self.sync()
+    }
+
     fn discard(&self, draft: &str) -> io::Result<()> {
         match self.remove(draft).or_else(|_| fs::remove_dir_all(self.path().join(draft))) {
             // FUSE keeps a hidden name for a removed file until it is closed. The other entries are

@@ -2,6 +2,7 @@
 
 pub mod backing_up;
 pub mod consuming;
+pub mod erasing;
 pub mod files;
 pub mod journaling;
 pub mod maintenance;

@@ -148,3 +148,17 @@ fn a_group_that_was_renamed_by_hand_is_an_error_and_not_an_endless_wait() {
     kq.sh(r#"kq-consume t -g g; cd store/groups/*; echo 'name = "h"' >group.toml"#).ok();
     kq.sh("kq-admin backup copy").fails(1, "it names another group than its folder");
 }
+
+#[test]
+fn a_topic_that_is_copied_in_beside_its_original_is_backed_up_as_another() {
+    let kq = topic("");
+    kq.sh("kq-produce t -m 1; kq-admin backup saved; cp -a saved/topics/t old").ok();
+    kq.sh("kq-produce t -m 2; kq-consume t -g g; kq-admin backup saved").ok();
+    kq.sh("cp -a old store/topics/a; cp -a old store/topics/z").ok();
+    kq.sh("for n in 3 4; do kq-produce t -m $n; kq-admin backup saved; done").prints("");
+    kq.sh("for name in a z; do kq-consume $name --store saved; done").prints("1\n1\n");
+
+    kq.sh("kq-admin topic delete a --execute; kq-admin backup saved").warns("/topics/a until");
+    kq.sh("kq-admin verify --store saved/removed/*; kq-admin verify --store saved").prints("");
+    kq.sh("kq-consume t -g g --store saved").prints("3\n4\n");
+}

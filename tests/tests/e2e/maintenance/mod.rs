@@ -16,6 +16,8 @@ mod compaction_under_load;
 mod compression;
 mod deletion;
 #[cfg(not(feature = "kafka"))]
+mod erase;
+#[cfg(not(feature = "kafka"))]
 mod model;
 mod moved_keys;
 #[cfg(not(feature = "kafka"))]

@@ -49,12 +49,23 @@ fn a_sound_store_verifies_in_silence_and_needs_no_repair() {
     let (kq, _) = store();
     let before = contents(&kq.store());
     kq.sh("kq-admin verify; kq-admin repair t --execute").prints("topic 't' has no damage\n");
+    kq.sh("kq-admin repair t").prints("topic 't' has no damage\n");
     assert!(contents(&kq.store()) == before);
     kq.sh("chmod -R a-w store").ok();
     kq.sh("kq-admin verify; chmod -R u+w store").unprivileged().prints("");
     for command in ["verify tt", "repair tt --execute", "prune tt"] {
         kq.sh(format!("kq-admin {command}")).fails(1, "the nearest is 't'");
     }
+}
+
+#[test]
+fn the_records_that_the_journal_has_are_not_counted_among_a_missing_segments() {
+    let kq = topic("");
+    fill(&kq, 0, 2);
+    fs::remove_file(&segments(&kq, "store")[0]).unwrap();
+    assert!(preview(&kq, "repair t").contains("offsets 0 to 99: the file is missing"));
+    assert!(kq.sh("kq-admin repair t --execute").ok().contains("offsets 0 to 99: "));
+    kq.sh("kq-consume t -o 100").prints(seq(100..200));
 }
 
 /// The command with which a failure of `command` ends.

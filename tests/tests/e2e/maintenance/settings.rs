@@ -107,3 +107,13 @@ fn a_mistake_in_a_topic_file_is_named_with_its_line_and_stops_no_other_topic() {
     kq.write(FILE, sound);
     kq.sh("kq-consume t").prints("kept\n");
 }
+
+#[test]
+#[cfg(not(feature = "kafka"))]
+fn alter_keeps_the_comments_in_a_topics_file() {
+    let (kq, file) = (topic("--retention 7d"), "store/topics/t/topic.toml");
+    kq.sh(format!("sed -i -e '1i # Ours' -e '/^retention =/s/$/ # By law/' {file}")).ok();
+    let expected = String::from_utf8(kq.read(file)).unwrap().replace("\"7d\"", "\"3d\"");
+    assert!(expected.contains("retention = \"3d\" # By law\n"), "{expected}");
+    kq.sh(format!("kq-admin topic alter t --retention 3d; cat {file}")).prints(expected);
+}

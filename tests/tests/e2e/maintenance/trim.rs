@@ -21,6 +21,7 @@ fn before_takes_exactly_what_was_appended_earlier() {
     let row = |partition| json!({"topic": "t", "partition": partition, "old": 0, "new": 350});
     let shown = preview(&kq, &trim);
     assert!(shown.starts_with("TOPIC  PARTITION  OLD-START  NEW-START\nt "), "{shown}");
+    kq.sh(format!("kq-admin {trim}")).fails(1, "690 records that group 'slow' has not handled");
     assert_eq!(kq.admin(format!("{trim} --execute")), [row(0), row(1)]);
     kq.sh("kq-consume t").prints_merged(seq(700..800));
     #[cfg(not(feature = "kafka"))]

@@ -71,11 +71,26 @@ impl Topic {
     /// Durably overwrites the records in the mailbox that no live producer has there. It goes by
     /// the boxes' bytes, since a power cut can keep a request and lose its notice.
     pub fn wipe_mailbox(&self) -> Result<()> {
+        self.wipe_boxes(Mailbox::reclaim)
+    }
+
+    /// Like [`Self::wipe_mailbox`], but it overwrites the requests of live producers too, since a
+    /// stopped one keeps its request after that has been stored. A holder passes over a request that
+    /// fails its checksum, so a producer that still waits takes the lock and stores its records itself.
+    pub fn wipe_whole_mailbox(&self) -> Result<()> {
+        self.wipe_boxes(|mailbox, id| {
+            mailbox.file.write_at(id.request_position(), &[0; REQUEST_SIZE])?;
+            mailbox.reclaim(id)
+        })
+    }
+
+    /// Calls `wipe` for each box that has any bytes of a request, and syncs the mailbox.
+    fn wipe_boxes(&self, wipe: fn(&Mailbox, BoxId) -> Result<()>) -> Result<()> {
         let Some(mailbox) = Mailbox::find(self)? else { return Ok(()) };
         for id in BoxId::default().all_from() {
             let request = mailbox.file.read_at(id.request_position(), REQUEST_SIZE)?;
             if request.iter().any(|&byte| byte != 0) {
-                mailbox.reclaim(id)?;
+                wipe(&mailbox, id)?;
             }
         }
         mailbox.file.sync()

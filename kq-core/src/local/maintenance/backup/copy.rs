@@ -8,9 +8,11 @@ use super::removed::{self, Cause, Pending};
 use super::snapshot::{Snapshot, TopicSnapshot};
 use crate::local::Root;
 use crate::local::format::batch::flag;
+use crate::local::format::erasures::Erasures;
 use crate::local::format::head::Head;
 use crate::local::log::{Dates, SegmentId, Topic};
 use crate::local::maintenance::Meter;
+use crate::local::maintenance::erase::{self, Selector};
 use crate::local::maintenance::new_segment::{NewSegment, Parked};
 use crate::local::maintenance::ranges::Ranges;
 use crate::local::maintenance::scan::Scan;
@@ -34,7 +36,7 @@ pub fn check_holds_only_copies(backup: &Root) -> Result<()> {
 /// Fails if updating `held`, a topic of the backup, would destroy records that are nowhere else.
 pub fn check_is_a_copy(held: &Topic, root: &Root, snapshot: &Snapshot) -> Result<()> {
     let head = held.newest_head()?;
-    match snapshot.topic(held.id) {
+    match snapshot.topic(&held.name, held.id) {
         _ if !head.is_copy => Err(refusal(held, IN_USE)),
         Some(source) if source.head.sequence < head.sequence => {
             Err(refusal(held, "is ahead of the store"))
@@ -82,8 +84,9 @@ pub fn create(backup: &Root, source: &Topic) -> Result<()> {
 /// open.
 pub struct Copy<'a> {
     backup: &'a Root,
-    name: TopicName,
+    pub name: TopicName,
     pub head: Head,
+    pub erasures: Erasures,
     settings: TopicSettings,
     new_segments: VecDeque<Parked>,
     /// The backup's segments that retention or a merge has removed from the source.
@@ -114,6 +117,7 @@ impl<'a> Copy<'a> {
             backup,
             name,
             head,
+            erasures: erase::list::read(&topic)?,
             settings,
             new_segments: VecDeque::new(),
             stale: Vec::new(),
@@ -151,9 +155,10 @@ impl<'a> Copy<'a> {
 
             for segment in &wanted {
                 let mut scan = Scan::open(source, segment)?;
-                // Only compaction and repair change a batch, and both leave holes. Where there can
-                // be no holes, comparing the last batch is enough.
-                let may_differ = source.settings.compact || extent.holes > 0;
+                // Only compaction, repair and erasure change a batch. Where there has been none of
+                // those, comparing the last batch is enough. A hole before the start is not counted.
+                let may_differ =
+                    source.settings.compact || extent.holes > 0 || !self.erasures.is_empty();
                 let mut kept = None;
                 if let Ok(index) = held.binary_search_by_key(&segment.id.base, |held| held.id.base)
                     && let old = held[index]
@@ -244,6 +249,12 @@ impl<'a> Copy<'a> {
         for &id in &self.stale {
             segment_list::remove(target, id)?;
             target.dir.dir(&id.partition.to_string())?.sync()?;
+        }
+        let listed = erase::list::read_if_sound(target)?;
+        if listed != self.erasures {
+            let new = self.erasures.without(&listed);
+            erase::remove_damaged(target, &Selector::new(target.id, &new))?;
+            erase::list::write(target, &self.erasures)?;
         }
         Ok(())
     }

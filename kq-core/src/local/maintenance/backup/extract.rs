@@ -31,6 +31,7 @@ pub fn extract(
         clock: head.clock.clone(),
         grown_at: head.grown_at,
         is_copy: true,
+        copied_to: head.sequence,
         ..Head::new(head.id, head.partitions.len())
     };
     Topic::create_as(store, &from.name, &new, &settings)?;

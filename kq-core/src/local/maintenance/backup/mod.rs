@@ -4,9 +4,10 @@
 //! bytes, which the backup's own heads do not show. So a backup that is cut short there still
 //! equals the previous backup. Records that a trim or a repair took are kept in `removed`. Then
 //! files, heads and commits are installed, in that order, while `backup.unfinished` keeps the
-//! backup from being used.
+//! backup from being used. Last, the store's `erasures` are repeated in all that is kept.
 
 mod copy;
+mod erasures;
 mod extract;
 mod removed;
 mod snapshot;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use self::copy::Copy;
+use self::erasures::StoreErasures;
 use self::snapshot::Snapshot;
 use super::Meter;
 use crate::local::format::manifest::TopicId;
@@ -68,7 +70,9 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<Kept>> {
         copies.push(Copy::prepare(root, &source, &backup, &on_progress)?);
     }
     let mut pending = removed::Pending::read(&backup)?;
+    let mut erasures = StoreErasures::of_deleted_topics(root)?;
     for copy in &copies {
+        erasures.add(&copy.name, copy.head.id, &copy.erasures);
         copy.keep_removed(&mut pending, &|bytes| {
             copy.show_progress();
             lock.show_progress();
@@ -91,6 +95,10 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<Kept>> {
     }
     sync_names(&backup, GROUPS)?;
     backup.mark_unfinished(false)?;
+    erasures.repeat_in_removed(&backup, &|_| {
+        lock.show_progress();
+        meter(0)
+    })?;
     Ok(deleted.into_iter().map(Kept::Topic).chain(removed::announce(&backup)?).collect())
 }
 
@@ -122,7 +130,7 @@ fn match_topics(
     for name in Topic::names(backup)? {
         let held = Topic::open(backup, &name)?;
         copy::check_is_a_copy(&held, root, snapshot)?;
-        if snapshot.topic(held.id).is_none() {
+        if snapshot.topic(&name, held.id).is_none() {
             gone.push(name);
         }
         present.insert((held.name, held.id));
@@ -135,7 +143,12 @@ fn match_topics(
     let commits = if gone.is_empty() { HashMap::new() } else { commits_by_topic(backup)? };
     let removed = gone.iter().map(|name| {
         let topic = Topic::open(backup, name)?;
-        set_topic_aside(&topic, commits.get(&topic.id).map_or(&[], Vec::as_slice), archives)
+        let mut commits = commits.get(&topic.id).cloned().unwrap_or_default();
+        if snapshot.has_id(topic.id) {
+            // The topic was a copy, or has one. The commits of the other may be ahead of its log.
+            commits.retain(|(_, offsets)| offsets.topic == *name);
+        }
+        set_topic_aside(&topic, &commits, archives)
     });
     let removed = removed.collect::<Result<_>>()?;
     for source in new {

@@ -16,7 +16,7 @@ use crate::local::log::Topic;
 use crate::local::maintenance::Meter;
 use crate::local::maintenance::ranges::Ranges;
 use crate::local::sys::Dir;
-use crate::{ErrorKind, Kept, Result, units};
+use crate::{ErrorKind, Kept, Result, TopicName, units};
 
 /// How many days a backup keeps what a trim took.
 const TRIM_DAYS: u32 = 30;
@@ -96,7 +96,7 @@ impl DistinctTimes {
 /// The stores that interrupted backups have left unreported.
 #[derive(Default)]
 pub struct Pending {
-    by_topic: HashMap<TopicId, Vec<Name>>,
+    by_topic: HashMap<(TopicName, TopicId), Vec<Name>>,
     times: DistinctTimes,
 }
 
@@ -106,7 +106,7 @@ impl Pending {
         let Some(removed) = backup.dir().find_dir(REMOVED)? else { return Ok(pending) };
         for name in Name::all(&removed)?.into_iter().filter(|name| name.is_pending) {
             if let Some((topic, _)) = name.topic(&removed)? {
-                pending.by_topic.entry(topic.id).or_default().push(name);
+                pending.by_topic.entry((topic.name, topic.id)).or_default().push(name);
             }
         }
         Ok(pending)
@@ -157,7 +157,7 @@ fn leave_out_pending(
     pending: &Pending,
 ) -> Result<()> {
     let Some(removed) = held.root.dir().find_dir(REMOVED)? else { return Ok(()) };
-    for name in pending.by_topic.get(&held.id).into_iter().flatten() {
+    for name in pending.by_topic.get(&(held.name.clone(), held.id)).into_iter().flatten() {
         if (name.cause == cause || name.cause == Cause::Repair)
             && let Some((topic, head)) = name.topic(&removed)?
         {

@@ -20,8 +20,7 @@ pub struct Snapshot {
     pub topics: Vec<TopicSnapshot>,
     /// In the order of their names.
     pub groups: Vec<(GroupName, Vec<(TopicId, Offsets)>)>,
-    /// Where the first topic with each id is in `topics`.
-    indexes: HashMap<TopicId, usize>,
+    ids: HashSet<TopicId>,
 }
 
 /// A topic's head, with the maintenance lock that keeps the head's segments unchanged.
@@ -61,11 +60,11 @@ impl Snapshot {
         // can begin to install.
         root.check_finished()?;
         let (mut snapshot, mut locks) =
-            (Self { topics: Vec::new(), groups: Vec::new(), indexes: HashMap::new() }, Vec::new());
+            (Self { topics: Vec::new(), groups: Vec::new(), ids: HashSet::new() }, Vec::new());
         for (maintenance, name) in locked {
             let topic = Topic::open(root, &name)?;
             let lock = topic.lock()?;
-            snapshot.indexes.entry(topic.id).or_insert(snapshot.topics.len());
+            snapshot.ids.insert(topic.id);
             snapshot.topics.push(TopicSnapshot {
                 name,
                 head: topic.synced_head(&lock)?,
@@ -75,7 +74,7 @@ impl Snapshot {
         }
         for name in Group::names(root)? {
             let mut offsets = group::registers(root, &name)?;
-            offsets.retain(|&(id, _)| snapshot.topic(id).is_some());
+            offsets.retain(|&(id, _)| snapshot.has_id(id));
             snapshot.groups.push((name, offsets));
         }
         Ok((Topic::names(root)? == names).then_some(snapshot))
@@ -84,10 +83,7 @@ impl Snapshot {
     /// Fails if a group does not fit its topics, as after a restore of one topic alone. Copying such
     /// commits would spoil a sound backup.
     fn check_commits(&self) -> Result<()> {
-        let head_of = |name: &TopicName, id| {
-            let index = self.topics.binary_search_by_key(&name, |topic| &topic.name).ok()?;
-            Some(&self.topics[index].head).filter(|head| head.id == id)
-        };
+        let head_of = |name: &TopicName, id| self.topic(name, id).map(|topic| &topic.head);
         for (group, registers) in &self.groups {
             for (id, register) in registers {
                 let mut offsets = register.clone();
@@ -122,8 +118,14 @@ impl Snapshot {
         rank_after_inputs(self.topics.iter().map(|source| source.head.id), inputs)
     }
 
-    pub fn topic(&self, id: TopicId) -> Option<&TopicSnapshot> {
-        self.topics.get(*self.indexes.get(&id)?)
+    /// The id alone would not do, since a topic's copy under another name has it too.
+    pub fn topic(&self, name: &TopicName, id: TopicId) -> Option<&TopicSnapshot> {
+        let index = self.topics.binary_search_by_key(&name, |topic| &topic.name).ok()?;
+        Some(&self.topics[index]).filter(|topic| topic.head.id == id)
+    }
+
+    pub fn has_id(&self, id: TopicId) -> bool {
+        self.ids.contains(&id)
     }
 }
 

@@ -200,7 +200,7 @@ impl Maintenance<'_> {
     }
 
     /// Makes one segment of these, with the records that `keeps` holds for.
-    fn rewrite(
+    pub(super) fn rewrite(
         &self,
         segments: &[Segment],
         mut keeps: impl FnMut(&SoundBatch, (usize, Offset)) -> bool,
