@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use kq_core::cli::internals::{self, Erased, Found};
 use kq_core::cli::{Failure, explain, plural};
-use kq_core::{Offset, PartitionId, TopicName};
+use kq_core::{Error, ErrorKind, Offset, PartitionId, TopicName};
 
 use crate::execute::{Execute, print};
 use crate::maintenance::Job;
@@ -56,6 +56,10 @@ impl Erase {
         drop(monitor);
         match erased {
             Ok(erased) => self.describe(&erased).iter().try_for_each(print)?,
+            Err(error) if self.execute.is_given && may_be_half_done(&error) => {
+                let advice = "the records may still be there, so run this command again";
+                return job.conclude(vec![format!("{}; {advice}", explain(&error))]);
+            }
             Err(error) => return job.conclude(vec![explain(&error)]),
         }
         self.execute.conclude()
@@ -104,4 +108,9 @@ impl Erase {
         }
         lines
     }
+}
+
+/// Other errors are refusals, which say themselves what to do.
+fn may_be_half_done(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::DiskFull | ErrorKind::Io)
 }
