@@ -81,7 +81,7 @@ fn a_group_that_is_stuck_on_the_record_goes_on() {
     let consume = "kq-consume t -g g -- grep -v SECRET";
     kq.sh(consume).run().exits(1);
     kq.sh("kq-admin topic erase t -p 0 --offset 1 --execute").ok();
-    kq.sh(format!("{consume}; kq-admin check")).prints("3\n");
+    kq.sh(format!("{consume}; kq-admin check --max-lag 0")).prints("3\n");
     assert_eq!(kq.lag("g"), 0);
 }
 
