@@ -5,12 +5,16 @@ use regex_automata::meta::Regex;
 use regex_automata::util::prefilter::Prefilter;
 use regex_automata::{MatchKind, Span};
 use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Hir, HirKind};
+
+/// How many parts of an expression are searched for. Where most records match, each is wasted work.
+const MAX_PREFILTERS: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
     regex: Regex,
-    /// Finds the literal text that every match begins with, if there is such text.
-    prefix: Option<Prefilter>,
+    /// Each finds literal text that every match contains.
+    prefilters: Vec<Prefilter>,
 }
 
 impl Pattern {
@@ -34,9 +38,22 @@ impl Pattern {
             Some(_) => "the pattern is too large".into(),
             None => error.to_string(),
         })?;
-        let prefix = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &syntax);
-        Ok(Self { regex, prefix: prefix.filter(Prefilter::is_fast) })
+        Ok(Self { regex, prefilters: prefilters(&syntax) })
     }
+}
+
+/// Searches for the text at the start of the expression and after each repetition: in
+/// `order.*paid`, for `order` and for `paid`.
+fn prefilters(syntax: &Hir) -> Vec<Prefilter> {
+    let parts = match syntax.kind() {
+        HirKind::Concat(parts) => parts,
+        _ => std::slice::from_ref(syntax),
+    };
+    let pieces = parts.split_inclusive(|part| matches!(part.kind(), HirKind::Repetition(_)));
+    let prefix_of = |piece: &[Hir]| {
+        Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &Hir::concat(piece.to_vec()))
+    };
+    pieces.filter_map(prefix_of).filter(Prefilter::is_fast).take(MAX_PREFILTERS).collect()
 }
 
 impl ValuePattern for Pattern {
@@ -45,14 +62,40 @@ impl ValuePattern for Pattern {
     }
 
     fn first_candidate(&self, values: &[u8]) -> Option<usize> {
-        let Some(prefix) = &self.prefix else { return Some(0) };
-        Some(prefix.find(values, Span::from(0..values.len()))?.start)
+        let mut furthest = 0;
+        for prefilter in &self.prefilters {
+            furthest = furthest.max(prefilter.find(values, Span::from(0..values.len()))?.start);
+        }
+        Some(furthest)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_first_candidate_is_never_beyond_a_value_that_matches(
+            text in r"(\(\?i\))?\^?(([abc.]|\(a\|bc\)|\(b\|\)|\[ab\])[*+?]?|[abc]){1,5}\$?",
+            values in prop::collection::vec("[abcA]{0,6}", 40),
+        ) {
+            let pattern = Pattern::parse(&text).unwrap();
+            for value in values.iter().filter(|value| pattern.is_match(value.as_bytes())) {
+                let candidate = pattern.first_candidate(format!("{value}\nabcabc\n").as_bytes());
+                prop_assert!(candidate.is_some_and(|position| position <= value.len()));
+            }
+        }
+    }
 
     #[test]
     fn a_pattern_goes_by_bytes_unless_it_has_other_characters_than_ascii() {

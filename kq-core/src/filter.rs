@@ -31,8 +31,8 @@ pub trait ValuePattern: Debug + Send + Sync {
     /// Whether the value passes.
     fn is_match(&self, value: &[u8]) -> bool;
 
-    /// In several values that lie one after another, a position before which no match begins, or
-    /// `None` if none of the values matches. `Some(0)` is always right, but saves no work.
+    /// In several values that lie one after another, a position such that no value wholly before it
+    /// matches, or `None` if none of the values does. `Some(0)` is always right, but saves no work.
     fn first_candidate(&self, values: &[u8]) -> Option<usize>;
 }
 

@@ -77,12 +77,13 @@ fn a_match_never_reaches_from_one_value_into_the_next() {
     kq.sh("kq-admin topic create t --partitions 1 --compression lz4").ok();
     kq.sh("kq-produce t -i envelope").stdin(String::from_iter(envelopes)).ok();
     type Model = fn(&str) -> bool;
-    let patterns: [(&str, Model); 8] = [
+    let patterns: [(&str, Model); 9] = [
         ("abc", |value| value.contains("abc")),
         (r"a\nb", |value| value.contains("a\nb")),
         (r"\nc", |value| value.contains("\nc")),
         ("^ab", |value| value.starts_with("ab")),
         ("ab$", |value| value.ends_with("ab")),
+        (".*b+ca", |value| value.contains("bca")),
         ("^$", str::is_empty),
         ("aab|cca", |value| value.contains("aab") || value.contains("cca")),
         ("aa.*c", |value| value.split_once("aa").is_some_and(|(_, rest)| rest.contains('c'))),

@@ -95,7 +95,8 @@ fn a_peek_tells_of_missed_records_and_leaves_that_news_for_the_group() {
     kq.sh("seq 3 | kq-produce t --partitions 1; kq-consume t -g g -n 1").ok();
     kq.sh("kq-admin topic trim t --before 2100-01-01 --execute; kq-produce t -m 4").ok();
     for flags in ["--peek", ""] {
-        kq.sh(format!("kq-consume t -g g {flags}")).warns("missed 2 records").prints("4\n");
+        let run = kq.sh(format!("kq-consume t -g g {flags}")).warns("missed 2 records");
+        assert_eq!(run.text(), "4\n");
     }
 }
 
