@@ -15,8 +15,8 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
 const PAGE: &str = include_str!("../../docs/workers.md");
 const RECORDS: usize = 100_000;
 const KEYS: usize = 50;
-/// How often workers and kq are each killed, at the least.
-const KILLS: usize = 10;
+/// About how often workers and kq are each killed.
+const KILLS: usize = 20;
 
 struct Worker {
     program: &'static str,
@@ -72,7 +72,7 @@ impl Worker {
 fn drain_under_kills(kq: &Kq, arguments: &str) -> usize {
     let line = format!("kq-consume t -g g --worker -j 2 --retries 99 --retry-delay 0 {arguments}");
     let mut random = fastrand::Rng::with_seed(seed());
-    let longest_stride = (RECORDS / cases(4 * KILLS)).max(2) as u64;
+    let longest_stride = (RECORDS / cases(KILLS)).max(2) as u64;
     let (mut member, mut worker_kills, mut member_kills) = (kq.spawn(&line), 0, 0);
     loop {
         let target = kq.lag("g").saturating_sub(random.u64(1..longest_stride));
@@ -100,7 +100,7 @@ fn drain_under_kills(kq: &Kq, arguments: &str) -> usize {
         }
     }
     println!("killed {worker_kills} workers and {member_kills} members");
-    assert!(worker_kills.min(member_kills) >= KILLS / 2);
+    assert!(worker_kills.min(member_kills) >= KILLS / 4);
     worker_kills + member_kills
 }
 

@@ -14,6 +14,8 @@ const FILES_PER_HANDLER: u64 = 8;
 const FILES_PER_WORKER: u64 = 10;
 /// A waiting task weighs 16 or more for each file that it has, so this leaves them a quarter of the limit.
 const WEIGHT_PER_FILE: u64 = 4;
+/// The share of the limit that gives a member its full window.
+const USUAL_SHARE: u64 = 1024;
 
 pub struct FileBudget {
     /// How many commands each member may run at once.
@@ -28,7 +30,7 @@ impl FileBudget {
         let per_job = 2 * if is_worker { FILES_PER_WORKER } else { FILES_PER_HANDLER };
         let (jobs, members) = (jobs as u64, members as u64);
         let open = fs::read_dir("/proc/self/fd").map_or(0, Iterator::count) as u64;
-        let limit = file_limit::raise(open + members * jobs * per_job);
+        let limit = file_limit::raise(open + members * USUAL_SHARE.max(jobs * per_job));
         let share = limit.saturating_sub(open) / members;
         Self {
             jobs: (share / per_job).clamp(1, jobs) as usize,
