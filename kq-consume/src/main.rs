@@ -28,8 +28,8 @@ mod run;
 mod stdout;
 
 fn main() -> std::process::ExitCode {
-    if handler::guardian::is_this_process() {
-        return handler::guardian::main();
+    if let Some(code) = handler::guardian::run_if_this_process() {
+        return code;
     }
     kq_core::cli::main("kq-consume", |args, stop| run::run(&plan::Plan::new(args)?, stop))
 }

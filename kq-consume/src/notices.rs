@@ -38,10 +38,7 @@ pub fn introduce(plan: &Plan) {
         ));
     }
     if let Some(handler) = plan.handler.as_ref().filter(|handler| handler.is_short_of_files) {
-        say(format!(
-            "the limit on open files allows only -j {}; ulimit -n raises it",
-            handler.jobs
-        ));
+        say(format!("the hard limit on open files (ulimit -Hn) allows only -j {}", handler.jobs));
     }
     for topic in &plan.topics {
         match (plan.missing_topic_error(topic), &plan.group) {

@@ -22,7 +22,7 @@ pub use crate::polled::{Origins, write_lines};
 pub use crate::retry::{Ending, Retry, Streak};
 pub use crate::spill::{Contents, FrameReader, RecordQueue, Spill, decode_record, encode_record};
 pub use crate::suggestion::Suggestion;
-pub use crate::suspend::suspend_once_unlocked;
+pub use crate::suspend::{cancel_suspension, suspend_once_unlocked};
 pub use crate::units::{
     Size, Time, now, parse_duration, parse_size, plural, time_after, time_until,
 };

@@ -32,6 +32,11 @@ pub fn suspend_once_unlocked() {
     suspend_if_due();
 }
 
+/// Forgets a request that the process was told to go on from before it could stop.
+pub fn cancel_suspension() {
+    WANTS_TO_SUSPEND.store(false, SeqCst);
+}
+
 fn suspend_if_due() {
     if LOCKS_HELD.load(SeqCst) == 0 && WANTS_TO_SUSPEND.swap(false, SeqCst) {
         // A process can always signal itself.

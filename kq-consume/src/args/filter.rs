@@ -32,7 +32,7 @@ pub struct FilterArgs {
     /// With -k, only each key's current value, and nothing for a deleted key
     ///
     /// -H and --grep then test that record, and never bring up an older one. With --until it is the
-    /// value that the key had then. With -F, new values follow.
+    /// value that the key had then, unless compaction has removed that. With -F, new values follow.
     #[arg(long, requires = "key", hide_short_help = true)]
     pub latest: bool,
 }

@@ -145,6 +145,16 @@ impl Captures {
         Ok(())
     }
 
+    pub fn may_print(&self) -> bool {
+        self.stdout.is_some() || self.stderr.is_some()
+    }
+
+    /// The pipe of a stderr that is read only for its last line, and would otherwise be inherited.
+    pub fn tapped_stderr(&self) -> Option<BorrowedFd<'_>> {
+        let capture = self.stderr.as_ref().filter(|capture| capture.timing == Timing::AtOnce)?;
+        capture.pipe.as_ref().map(AsFd::as_fd)
+    }
+
     pub fn is_flooded(&self) -> bool {
         self.stdout.iter().chain(&self.stderr).any(Capture::is_flooded)
     }

@@ -23,7 +23,7 @@ use crate::plan::HandlerPlan;
 use crate::stdout::Stdout;
 
 /// How long a command's children may outlive it, as those of `>(tee log)` do for a moment.
-const LINGER: Duration = Duration::from_secs(1);
+const TIME_FOR_CHILDREN: Duration = Duration::from_secs(1);
 /// Nothing signals the end of processes that are not our own children, so `/proc` is scanned this often.
 const SCAN_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -68,7 +68,10 @@ impl<'a> Job<'a> {
         token: u64,
     ) -> Result<Result<Self, Failed>, Failure> {
         let (captures, pipes) = context.wiring.open(epoll, token)?;
-        let slot = context.guardian()?.reserve_slot();
+        let mut slot = context.guardian()?.reserve_slot();
+        if let Some(pipe) = captures.tapped_stderr() {
+            slot.hold_stderr(pipe)?;
+        }
         let [stdout, stderr] = pipes.each_ref().map(|pipe| pipe.as_ref().map(AsFd::as_fd));
         let launch = Launch {
             program: call.program(),
@@ -135,6 +138,10 @@ impl<'a> Job<'a> {
     /// Finds out whether the job is over, and reads what it has printed by then.
     pub fn observe(&mut self, now: Instant, stdout: &Stdout) -> Result<(), Failure> {
         self.update_state(now)?;
+        // Printing can block for long, and the pid is free for another process by now.
+        if self.is_over() && self.captures.may_print() {
+            self.slot.clear();
+        }
         self.captures.read_available(stdout)?;
         if self.cut_short.is_none() && self.captures.is_flooded() {
             let most = Size(MAX_HELD);
@@ -185,7 +192,7 @@ impl<'a> Job<'a> {
                     return Ok(());
                 };
                 if self.cut_short.is_none() {
-                    self.next_signal = Some((now + LINGER, Signal::TERM));
+                    self.next_signal = Some((now + TIME_FOR_CHILDREN, Signal::TERM));
                     if !self.child.may_have_survivors() {
                         self.state = State::Over(status);
                         return Ok(());

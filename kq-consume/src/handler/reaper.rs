@@ -32,7 +32,7 @@ fn lock_statuses() -> Option<MutexGuard<'static, Statuses>> {
 }
 
 /// Starts a child with `spawn`, and sees to it that the child is not taken for an orphan.
-pub fn adopt(spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
+pub fn spawn_tracked(spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
     let statuses = lock_statuses();
     let pid = spawn()?;
     if let Some(mut statuses) = statuses {
@@ -41,7 +41,7 @@ pub fn adopt(spawn: impl FnOnce() -> io::Result<Pid>) -> io::Result<Pid> {
     Ok(pid)
 }
 
-/// The status of an adopted child, if it has ended. The status is returned only once.
+/// The status of a tracked child, if it has ended. The status is returned only once.
 pub fn try_reap(pid: Pid) -> io::Result<Option<ExitStatus>> {
     let mut statuses = lock_statuses();
     let status = match statuses.as_ref().and_then(|statuses| *statuses.get(&pid)?) {
@@ -66,7 +66,8 @@ fn reap_all() {
         let Some(mut statuses) = lock_statuses() else { return };
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             if let Some(kept) = statuses.get_mut(&pid) {
-                *kept = Some(ExitStatus::from_raw(status.as_raw()));
+                // An orphan may have got the pid of a command whose status is still kept.
+                kept.get_or_insert(ExitStatus::from_raw(status.as_raw()));
             }
         }
     }

@@ -65,7 +65,7 @@ impl Launch<'_> {
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
         let (mut all, mut before, mut pidfd) = (MaybeUninit::uninit(), MaybeUninit::uninit(), -1);
 
-        let pid = reaper::adopt(|| {
+        let pid = reaper::spawn_tracked(|| {
             // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared`
             // and `stack` outlive its use of them. With every signal blocked, none of our handlers
             // runs in it.

@@ -10,7 +10,7 @@ use rustix::time::{ClockId, clock_gettime};
 use signal_hook::low_level::{exit, register};
 
 use super::Blocking;
-use super::internals::suspend_once_unlocked;
+use super::internals::{cancel_suspension, suspend_once_unlocked};
 
 /// `timeout` signals its child and then its whole process group. Two signals this many
 /// milliseconds apart are one request, and not a demand to stop at once.
@@ -23,11 +23,8 @@ static LISTENER: OnceLock<OwnedFd> = OnceLock::new();
 
 /// Has each SIGTSTP and SIGCONT written to `listener` as one byte, which is its number. So is a second
 /// signal, before it ends the process.
-#[allow(unsafe_code)]
-pub fn relay_to(listener: OwnedFd) -> io::Result<()> {
+pub fn relay_to(listener: OwnedFd) {
     let _ = LISTENER.set(listener);
-    // SAFETY: the handler uses only an atomic and `write`.
-    unsafe { register(libc::SIGCONT, || relay(libc::SIGCONT)) }.map(drop)
 }
 
 fn relay(signal: i32) {
@@ -93,6 +90,10 @@ pub fn install(wakeup: BorrowedFd<'static>) -> io::Result<()> {
         register(libc::SIGTSTP, || {
             relay(libc::SIGTSTP);
             suspend_once_unlocked();
+        })?;
+        register(libc::SIGCONT, || {
+            cancel_suspension();
+            relay(libc::SIGCONT);
         })?;
         // A write past `ulimit -f` then fails, and can be reported.
         register(libc::SIGXFSZ, || {})?;

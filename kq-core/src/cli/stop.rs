@@ -33,8 +33,8 @@ impl Stop {
 
     /// Has each SIGTSTP and SIGCONT written to `listener` as one byte, which is its number. So is a
     /// second signal, before it ends the process.
-    pub fn relay_signals(self, listener: OwnedFd) -> io::Result<()> {
-        signal::relay_to(listener)
+    pub fn relay_signals(self, listener: OwnedFd) {
+        signal::relay_to(listener);
     }
 
     /// The SIGINT or SIGTERM that has come.

@@ -5,32 +5,26 @@ use std::fs::File;
 use std::io::{self, IoSliceMut, Read, Seek};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::process::{Pid, Signal};
 
 use super::suspension::Suspension;
-use super::{HOLD, INPUT, NAME, SLOT_SIZE};
+use super::{HOLD, INPUT, NAME, RELEASE, SLOT_SIZE, STDERR, relay};
 use crate::handler::family::{Family, GRACE};
 
 /// How often a suspension takes its next step.
 const STEP_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
-/// Whether this process was started as a guardian.
-pub fn is_this_process() -> bool {
-    env::args_os().next().is_some_and(|name| name.as_bytes() == NAME.to_bytes())
-}
-
 /// Sleeps until the consumer ends, and then ends its commands. The partition locks and the workers'
 /// inputs stay open until this returns, so no successor can start beside a command.
 pub fn main() -> ExitCode {
     let _ = rustix::thread::set_name(NAME);
-    let (mut partition_locks, mut inputs) = (Vec::new(), HashMap::new());
+    let (mut partition_locks, mut pipes) = (Vec::new(), HashMap::new());
     let mut suspension: Option<Suspension> = None;
     let second_signal = loop {
         while let Some(suspension) = &mut suspension
@@ -41,9 +35,15 @@ pub fn main() -> ExitCode {
         }
         match receive() {
             ([HOLD], lock) => partition_locks.push(lock),
-            ([INPUT], pipe) => {
-                let (index, _) = receive();
-                inputs.insert(usize::from_ne_bytes(index), pipe);
+            ([what @ (INPUT | STDERR)], pipe) => {
+                let (slot, _) = receive::<{ size_of::<usize>() }>();
+                pipes.extend(pipe.map(|pipe| ((slot, what), pipe)));
+            }
+            ([RELEASE], _) => {
+                let ((slot, _), ([what], _)) = (receive(), receive());
+                if let Some(pipe) = pipes.remove(&(slot, what)).filter(|_| what == STDERR) {
+                    relay::start(pipe);
+                }
             }
             ([number], _) => match Signal::from_named_raw(number.into()) {
                 Some(Signal::TSTP) => suspension = Suspension::begin(),
@@ -53,6 +53,9 @@ pub fn main() -> ExitCode {
         }
     };
     let mut families = running_commands();
+    for (_, pipe) in pipes.extract_if(|&(_, what), _| what == STDERR) {
+        relay::start(pipe);
+    }
 
     // If the user's second signal ended the consumer, the commands get it too, and can tidy up.
     if let Some(signal) = second_signal {
@@ -82,8 +85,8 @@ fn receive<const COUNT: usize>() -> ([u8; COUNT], Option<OwnedFd>) {
     let mut bytes = [0; COUNT];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut rights = RecvAncillaryBuffer::new(&mut space);
-    let _ =
-        recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut bytes)], &mut rights, RecvFlags::WAITALL);
+    let flags = RecvFlags::WAITALL | RecvFlags::CMSG_CLOEXEC;
+    let _ = recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut bytes)], &mut rights, flags);
     let descriptor = rights.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,

@@ -52,7 +52,8 @@ pub struct Member<'a> {
     /// the number grows when a topic appears that the run was waiting for.
     guarded_locks: usize,
     input: InputState,
-    /// False once only some of a task's results could be emitted, since any commit would store that part.
+    /// False once the results that are held must not be stored, as any commit would: only some of a
+    /// task's could be emitted, or a worker has answered out of turn.
     may_commit: bool,
     failure: Option<Failure>,
 }

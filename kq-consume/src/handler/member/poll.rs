@@ -105,6 +105,11 @@ impl Member<'_> {
                 self.batcher.seal_overdue();
             }
             Event::Idle if capacity > 0 && allowed == 0 => self.batcher.seal(),
+            // A search can go on for long between two records, and has an end.
+            Event::Idle
+                if run.plan.has_filter
+                    && !run.plan.follows
+                    && self.input == InputState::Reading => {}
             Event::Idle if capacity > 0 => self.batcher.seal_overdue(),
             event => notices::tell_of_event(event),
         }

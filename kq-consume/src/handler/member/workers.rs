@@ -19,6 +19,9 @@ impl Member<'_> {
     pub(super) fn check_worker(&mut self, token: u64, now: Instant) -> Result<(), Failure> {
         let task = self.workers.task_of(token);
         let checked = self.workers.check(token, &self.epoll, now);
+        if self.workers.is_out_of_step && self.context.handler.to.is_some() {
+            self.may_commit = false;
+        }
         let Some(id) = task else { return checked.map(drop) };
         let verdict = match checked.map_err(|failure| self.left_after(id, failure))? {
             None => return Ok(()),

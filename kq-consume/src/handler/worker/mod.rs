@@ -51,7 +51,7 @@ pub enum Outcome {
     /// The text of the answer, which is the result.
     Done(Spill),
     Failed(Failed),
-    /// The worker has ended after an earlier task, without reading this one. That was no attempt.
+    /// The worker has ended after an earlier task, without taking this one up. That was no attempt.
     Unread,
 }
 
@@ -64,6 +64,8 @@ struct Worker<'a> {
     answers: AnswerReader,
     state: State,
     has_answered: bool,
+    /// Set once it has answered out of turn. Its earlier answers may then have been for other records.
+    is_out_of_step: bool,
     /// When to look at how much the worker has read, for its start or for a hint.
     next_look: Option<Instant>,
     token: u64,
@@ -89,6 +91,7 @@ impl<'a> Worker<'a> {
             answers: AnswerReader::new(),
             state: State::Starting,
             has_answered: false,
+            is_out_of_step: false,
             next_look: None,
             token,
         })
@@ -154,18 +157,23 @@ impl<'a> Worker<'a> {
             return Ok(None);
         }
         if self.state == State::Idle {
+            self.is_out_of_step = output.size() > 0;
             return refuse_output(self.context, &output).map(|()| None);
         }
         match self.answers.read(&output).map_err(spill::failed)? {
             Reading::Unfinished => Ok(None),
             Reading::Answer(answer) => Ok(Some(answer)),
             Reading::Malformed(line) => Err(breach(self.context, &line, "which is no answer")),
-            Reading::Surplus(line) => Err(breach(self.context, &line, NOT_DUE)),
+            Reading::Surplus(line) => {
+                self.is_out_of_step = true;
+                Err(breach(self.context, &line, NOT_DUE))
+            }
         }
     }
 
     fn accept(&mut self, answer: Answer, now: Instant) -> Result<Outcome, Failure> {
         if self.input.taken()? != Taken::All {
+            self.is_out_of_step = true;
             return Err(breach(self.context, &answer.line, "before it had read all of its input"));
         }
         (self.state, self.has_answered, self.next_look) = (State::Idle, true, None);
@@ -198,7 +206,9 @@ impl<'a> Worker<'a> {
         let how = ending.as_ref().map_or("exited 0", |failed| &failed.how);
         let blame = ending.as_ref().map(|failed| failed.blame);
         let has_read = self.state != State::Idle && self.input.taken()? != Taken::Nothing;
-        if has_read {
+        // One that leaves by choice after an answer may have read ahead, as Node's streams do.
+        let has_retired = self.has_answered && ending.is_none();
+        if has_read && !has_retired {
             if self.job.is_cut_short() && !self.has_answered {
                 self.context.hint_at_flushing();
             }

@@ -25,11 +25,19 @@ pub struct Pool<'a> {
     /// The task of each worker that has one.
     tasks: BTreeMap<u64, TaskId>,
     next_token: u64,
+    /// Whether a worker has answered out of turn, so that results may be under the wrong keys.
+    pub is_out_of_step: bool,
 }
 
 impl<'a> Pool<'a> {
     pub fn new(context: &'a HandlerContext<'a>) -> Self {
-        Self { context, workers: BTreeMap::new(), tasks: BTreeMap::new(), next_token: 0 }
+        Self {
+            context,
+            workers: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            next_token: 0,
+            is_out_of_step: false,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -99,6 +107,7 @@ impl<'a> Pool<'a> {
     ) -> Result<Option<Outcome>, Failure> {
         let Some(worker) = self.workers.get_mut(&token) else { return Ok(None) };
         let checked = worker.check(epoll, now);
+        self.is_out_of_step |= worker.is_out_of_step;
         if worker.job.is_over() || checked.is_err() {
             if let Some(notice) = worker.job.leftover_notice() {
                 say(notice);

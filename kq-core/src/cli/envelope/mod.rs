@@ -98,7 +98,10 @@ impl<'a> Fields<'a> {
             (None, None) if is_from_a_tool && self.has_topic && self.timestamp.is_some() => None,
             // Any other object would otherwise be stored as a null.
             (None, None) => {
-                return Err("it has no 'payload' or 'value'; for other JSON, use -i json".into());
+                return Err(
+                    "it has no 'payload' or 'value' (kq-produce takes other JSON with -i json)"
+                        .into(),
+                );
             }
         };
         let timestamp = match (self.ts, self.timestamp) {

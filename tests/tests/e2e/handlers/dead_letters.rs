@@ -124,3 +124,30 @@ fn a_record_of_the_largest_size_fits_the_topic_that_is_made_for_it() {
     kq.sh("kq-consume t -g g --dead-letter dead -- false").warns("moved");
     kq.sh("kq-consume dead -f %S").prints("16777216");
 }
+
+#[test]
+fn a_daemon_can_still_write_to_stderr_after_its_command_has_ended() {
+    let kq = queue("", "1\n");
+    super::make_setsid(&kq);
+    let wait = "until [ -e go ] || [ ! -e log ]; do sleep 0.01; done";
+    kq.write("daemon", format!(": >up; {wait}; echo alive >&2; echo done >log"));
+    kq.write("start", "./setsid sh daemon & until [ -e up ]; do sleep 0.01; done");
+    kq.sh("kq-consume t -g g --dead-letter dead -- sh start >out 2>err; : >go").ok();
+    kq_tests::wait_for(["alive\n", "done\n"], || ["err", "log"].map(|it| super::text(&kq, it)));
+}
+
+#[test]
+fn a_command_can_write_to_stderr_while_it_tidies_up_after_a_second_signal() {
+    let kq = queue("", "1\n");
+    kq.write(
+        "careful",
+        "trap 'echo tidying >&2; echo done >log; exit' TERM; : >up; sleep 100 & wait",
+    );
+    let member = kq.spawn("kq-consume t -g g --dead-letter dead -- sh careful 2>err");
+    kq_tests::wait_until("the command is up", || kq.path("up").exists());
+    kq_tests::wait_until("a second signal has ended the member", || {
+        member.signal(kq_tests::Signal::TERM);
+        !member.is_running()
+    });
+    kq_tests::wait_for(["tidying\n", "done\n"], || ["err", "log"].map(|it| super::text(&kq, it)));
+}

@@ -74,6 +74,14 @@ fn a_worker_that_ends_between_records_fails_none() {
 }
 
 #[test]
+fn a_worker_that_has_read_ahead_may_still_exit_after_an_answer() {
+    let kq = queue("", seq(0..3));
+    kq.write("once", r#"read -r value; echo "0 $value"; read -r ahead; exit 0"#);
+    kq.sh(format!("{OBEY} --to out -- sh once")).prints("");
+    kq.sh("kq-consume out").prints(seq(0..3));
+}
+
+#[test]
 fn a_worker_that_ends_before_its_first_record_costs_none() {
     let kq = queue("", seq(0..3));
     for (command, why) in [

@@ -51,3 +51,21 @@ fn is_held(path: &Path) -> bool {
     let file = File::open(path).unwrap();
     file.try_lock().map(|()| Held(file)).is_err()
 }
+
+#[test]
+fn a_ctrl_z_that_was_put_off_for_a_lock_is_forgotten_when_the_process_is_resumed() {
+    let kq = Kq::new();
+    kq.sh("kq-admin topic create t").ok();
+    let held = hold(&kq, MAINTENANCE);
+    let alter = kq.spawn("kq-admin topic alter t --retention 1d");
+    held.wait_for(&alter, "it waits for the lock");
+    for signal in [kq_tests::Signal::TSTP, kq_tests::Signal::CONT] {
+        alter.signal(signal);
+        wait_until("the signal is handled", || {
+            let status = fs::read_to_string(format!("/proc/{}/status", alter.pid())).unwrap();
+            status.contains("ShdPnd:\t0000000000000000") && !status.contains("State:\tR")
+        });
+    }
+    drop(held);
+    alter.wait().exits(0);
+}
