@@ -44,7 +44,7 @@ pub enum Command {
     /// Create, inspect, change and delete topics
     #[command(subcommand, after_long_help = examples!("topic list", "topic create --help"))]
     Topic(topic::Command),
-    /// Inspect, reset and delete consumer groups
+    /// Inspect, pause, reset and delete consumer groups
     #[command(subcommand, after_long_help = examples!("group list", "group reset --help"))]
     Group(group::Command),
     Lag(lag::Lag),

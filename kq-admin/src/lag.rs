@@ -6,8 +6,8 @@ use kq_core::cli::Failure;
 use kq_core::{Error, ErrorKind, GroupName, Scope, Store, TopicName};
 use serde::Serialize;
 
-use crate::faults;
 use crate::listing::{self, Listing, Row, or_dash};
+use crate::{faults, paused};
 
 /// Show how far each group is behind, by count and by age
 ///
@@ -43,9 +43,10 @@ impl Lag {
                 lag: partition.lag,
                 age_seconds: partition.age.map(|age| age.as_millis() as f64 / 1000.0),
                 member: partition.member.as_deref(),
+                paused_since: paused::since(group),
             }));
         }
-        self.listing.print(&rows)?;
+        self.listing.print_of_groups(&survey.groups, &rows)?;
         faults::report(&survey.faults)
     }
 }
@@ -70,6 +71,8 @@ struct LagRow<'a> {
     lag: u64,
     age_seconds: Option<f64>,
     member: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused_since: Option<String>,
 }
 
 impl Row for LagRow<'_> {

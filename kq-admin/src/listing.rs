@@ -5,9 +5,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::HumanBytes;
-use kq_core::cli::{Blocking, Failure, escape};
+use kq_core::GroupInfo;
+use kq_core::cli::{Blocking, Failure, escape, say};
 use serde::Serialize;
 use tabwriter::TabWriter;
+
+use crate::paused;
 
 /// A row of a listing. With `--json`, its fields are those of the JSON object.
 pub trait Row: Serialize {
@@ -26,6 +29,17 @@ pub struct Listing {
 impl Listing {
     pub fn print<R: Row>(&self, rows: &[R]) -> Result<(), Failure> {
         self.print_under("", rows)
+    }
+
+    /// Prints rows about these groups. A table has no column for a pause, so each gets a line on stderr.
+    pub fn print_of_groups<R: Row>(&self, groups: &[GroupInfo], rows: &[R]) -> Result<(), Failure> {
+        self.print(rows)?;
+        for group in groups.iter().filter(|_| !self.json) {
+            if let Some(paused) = paused::phrase(group) {
+                say(format!("group '{}' has been {paused}", group.name));
+            }
+        }
+        Ok(())
     }
 
     /// `heading` goes above a table, and is left out of JSON.

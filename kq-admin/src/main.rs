@@ -14,8 +14,10 @@ mod lag;
 mod listing;
 mod maintenance;
 mod metrics;
+mod paused;
 mod top;
 mod topic;
+mod waiting;
 
 use kq_core::cli::{Failure, Outcome, Stop};
 
@@ -30,7 +32,7 @@ fn run(args: Args, stop: Stop) -> Result<Outcome, Failure> {
     let job = &maintenance::Job { store, stop, is_quiet: args.common.quiet };
     match args.command.ok_or_else(|| Failure::usage("name a command"))? {
         Command::Topic(command) => command.run(store),
-        Command::Group(command) => command.run(store),
+        Command::Group(command) => command.run(store, stop),
         Command::Lag(command) => command.run(store),
         Command::Prune(command) => command.run(job),
         Command::Verify(command) => command.run(job),

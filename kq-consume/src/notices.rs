@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use kq_core::cli::internals::groups::is_paused;
 use kq_core::cli::{Stop, say};
 use kq_core::{ErrorKind, Event, GroupName, Start, TopicName};
 
@@ -36,6 +37,9 @@ pub fn introduce(plan: &Plan) {
              value, as in sh -c 'echo \"$1\"' sh {{}}",
             argument.display()
         ));
+    }
+    if let Some(group) = plan.group.as_ref().filter(|group| is_paused(&plan.store, group)) {
+        say(format!("group '{group}' is paused, and gets no records until: kq-admin group resume"));
     }
     for topic in &plan.topics {
         match (plan.missing_topic_error(topic), &plan.group) {

@@ -21,8 +21,9 @@ pub enum Event<'a> {
     Records(Records<'a>),
     /// The member now owns these partitions.
     Assigned(Vec<TopicPartition>),
-    /// These partitions are due to another member, and no more of their records will come. Finish
-    /// or forget those that did, commit, and call [`Consumer::release`]. The other member waits for that.
+    /// These partitions are due to another member, or the group has been paused, and no more of their
+    /// records will come. Finish or forget those that did, commit, and call [`Consumer::release`]. The
+    /// other member, or the pause, waits for that.
     Revoking(Vec<TopicPartition>),
     /// A partition is due to this member, but a process that is stopped, or was left behind by a
     /// dead member, holds it. The member waits on. The error names the process. It also comes once
@@ -209,7 +210,8 @@ impl Consumer {
     /// and once it has closed, a poll or a commit fails.
     ///
     /// A member may have more by now, because another has joined or left; then poll on. If all
-    /// members end this way, they leave no record that was there when any of them joined.
+    /// members end this way, they leave no record that was there when any of them joined, unless the
+    /// group is paused: its members have nothing to read.
     ///
     /// Each call may sync the commits, so call it on [`Event::CaughtUp`] and not after every poll.
     pub fn finish(&mut self) -> Result<bool> {

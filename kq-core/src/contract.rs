@@ -65,7 +65,7 @@ pub(crate) trait GroupAdmin {
 
     /// Calls `change` with each of `partitions`, the offsets that it holds and the group's commit in it,
     /// and stores the results unless a call fails. The edit also ends the group's streak of dead
-    /// letters. Fails with `Busy` while the group has members.
+    /// letters. Fails with `Busy` while the group has members, unless a pause has taken their partitions.
     fn edit_commits(
         &self,
         name: &GroupName,
@@ -73,6 +73,14 @@ pub(crate) trait GroupAdmin {
         partitions: &[PartitionId],
         change: impl Fn(PartitionId, Range<Offset>, &mut Commit) -> Result<()>,
     ) -> Result<()>;
+
+    /// Whether the group has handled the record at this offset, in turn or out of it.
+    fn has_handled(&self, name: &GroupName, place: &TopicPartition, offset: Offset)
+    -> Result<bool>;
+
+    /// Deletes the group's commits in one topic. Fails with `NotFound` if it has none, and with `Busy`
+    /// while a member reads that topic.
+    fn delete_commits(&self, name: &GroupName, topic: &TopicName) -> Result<()>;
 
     /// Deletes a group with all its commits. Fails with `Busy` while the group has members.
     fn delete_group(&self, name: &GroupName) -> Result<()>;

@@ -101,6 +101,10 @@ impl Error {
         Self::new(ErrorKind::Unsupported, problem)
     }
 
+    pub(crate) fn never_read(group: impl Display, topic: impl Display) -> Self {
+        Self::new(ErrorKind::NotFound, format!("group '{group}' has never read topic '{topic}'"))
+    }
+
     /// Reads "cannot `verb` `path`: `cause`".
     pub(crate) fn io(verb: &str, path: &Path, cause: impl Into<io::Error>) -> Self {
         Self::os(format_args!("{verb} {}", path.display()), cause).with_path(path)

@@ -1,5 +1,7 @@
 //! All that the tools use of the library beyond its public API. Nothing else in `cli` reaches inside.
 
+pub mod groups;
+
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::os::fd::BorrowedFd;
@@ -12,7 +14,7 @@ use crate::contract::{ConsumerSession, GroupAdmin, RetryTracker};
 pub use crate::local::format::bookmarks::{FileBookmark, FileId, Fingerprint, LogBookmark, Mark};
 pub use crate::local::log::{Bookmarks, Comparison};
 pub use crate::local::sys::lease::has_writer;
-pub use crate::local::sys::process::{Process, host_name};
+pub use crate::local::sys::process::Process;
 pub use crate::plain::PlainRecord;
 pub use crate::polled::{Origins, write_lines};
 pub use crate::retry::{Retry, Streak};
@@ -99,8 +101,8 @@ pub fn partition_locks(consumer: &Consumer) -> Vec<BorrowedFd<'_>> {
 
 /// Joins all the consumers that get these options into one piped run, which commits once, at its end.
 ///
-/// In a folder they keep their partitions until they close, and other members wait for that. Unless
-/// they follow, they read to where the topics ended when they joined, whoever joins later.
+/// In a folder they keep their partitions until they close, and other members wait for that. Only a
+/// pause revokes them. Unless they follow, they read to where the topics ended when they joined, whoever joins later.
 pub fn committing_at_end(options: ConsumerOptions) -> ConsumerOptions {
     ConsumerOptions { piped_run: Some(fastrand::u64(..)), ..options }
 }

@@ -124,15 +124,17 @@ pub struct GroupInfo {
     pub members: Vec<MemberInfo>,
     /// Each partition of each topic that it has joined, by topic and then by partition.
     pub partitions: Vec<Lag>,
+    /// If it is paused, since when, in milliseconds since 1970.
+    pub paused_since: Option<i64>,
 }
 
 /// A live member of a group.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MemberInfo {
-    /// Its name: `HOST-PID-N`.
+    /// Its name: `HOST-PID-N`, which no other live member of the group has.
     pub name: String,
-    /// Its process, where the store knows it.
+    /// Its process, where the store knows it. For a member in a container, this is the id there.
     pub pid: Option<u32>,
     /// Its machine.
     pub host: String,
@@ -156,6 +158,9 @@ pub struct Lag {
     pub lag: u64,
     /// How many records after the oldest waiting one have been [finished out of turn](crate::Consumer::commit_ranges).
     pub finished: u64,
+    /// How many records retention or a trim has taken before the group handled them. They are no part of
+    /// `lag`, and count until a member has [passed](crate::Missed) them or the group has been reset.
+    pub missed: u64,
     /// The offset of the oldest waiting record: `committed`, unless that has been deleted.
     pub oldest: Option<Offset>,
     /// How long ago that record was appended, if one waits.
@@ -168,17 +173,34 @@ impl Lag {
     /// The lag of a group with this commit. The caller fills in the age and the member.
     pub(crate) fn of(topic: &TopicName, partition: &PartitionInfo, mut commit: Commit) -> Self {
         let (committed, end) = (commit.next(), partition.end);
+        let missed = commit.waiting(partition.start);
         commit.advance(partition.start);
-        Self {
+        let mut row = Self {
             topic: topic.clone(),
             partition: partition.id,
             committed,
             end,
             lag: commit.waiting(end).min(partition.records),
-            oldest: (commit.next() < end).then_some(commit.next()),
+            missed,
+            oldest: Some(commit.next()),
             finished: end.since(commit.next()) - commit.waiting(end),
             age: None,
             member: None,
+        };
+        if row.lag == 0 {
+            row.set_nothing_waits();
         }
+        row
+    }
+
+    /// Notes that no offset which the group has yet to pass has a record.
+    pub(crate) fn set_nothing_waits(&mut self) {
+        (self.lag, self.finished, self.oldest) = (0, 0, None);
+    }
+
+    /// Counts the missed records again, by a commit that was read after the partition's `start`. The
+    /// group may have handled records just before they were deleted, and after its commit was first read.
+    pub(crate) fn recount_missed(&mut self, start: Offset, later: &Commit) {
+        self.missed = self.missed.min(later.waiting(start));
     }
 }

@@ -167,7 +167,8 @@ impl Store {
     /// stays finished if the commit moves forward, and only then.
     ///
     /// The group must have joined the topic. While it has members, this fails with [`ErrorKind::Busy`],
-    /// as [`skip`](Self::skip) and [`delete_group`](Self::delete_group) do.
+    /// as [`skip`](Self::skip) and [`delete_group`](Self::delete_group) do. A reset and a skip also work
+    /// once `kq-admin group pause` has had the members let go of their partitions.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;

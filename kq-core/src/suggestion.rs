@@ -29,6 +29,11 @@ pub enum Suggestion {
     /// A member keeps its partitions, since it commits only at its end.
     CommitSooner,
     CopyToCompact,
+    /// A pause would serve in place of stopping the group's members.
+    PauseGroup,
+    /// A member of a paused group has yet to finish its work.
+    AwaitPause,
+    EndProcess,
 }
 
 impl fmt::Display for Suggestion {
@@ -55,6 +60,9 @@ impl fmt::Display for Suggestion {
             Self::RestoreStore => "restore the store from a backup",
             Self::ResetGroup => "a reset of the group moves it",
             Self::CommitSooner => "one that commits as it goes would share them",
+            Self::PauseGroup => "or pause the group",
+            Self::AwaitPause => "wait for it, or end it",
+            Self::EndProcess => "end it",
             Self::CopyToCompact => {
                 "create a new topic that is compacted, and copy this one into it"
             }

@@ -7,12 +7,13 @@ use super::diagnosis::{self, Backlog, Cause, Group, Limits};
 use crate::listing;
 
 pub fn line(group: &Group<'_>, limits: &Limits, cause: &Cause<'_>, store: &Store) -> String {
-    format!(
-        "group '{}' {}: {}",
-        group.name,
-        symptoms(group, limits),
-        suggestion(group, cause, store)
-    )
+    let symptoms = match *cause {
+        Cause::Missed(topic, records) => {
+            format!("has missed {} of topic '{topic}'", plural(records, "record"))
+        }
+        _ => symptoms(group, limits),
+    };
+    format!("group '{}' {symptoms}: {}", group.name, suggestion(group, cause, store))
 }
 
 fn symptoms(group: &Group<'_>, limits: &Limits) -> String {
@@ -40,9 +41,26 @@ fn suggestion(group: &Group<'_>, cause: &Cause<'_>, store: &Store) -> String {
             format!("no member reads topic '{topic}'; start a consumer that does")
         }
         Cause::Stopped(pid) => format!(
-            "a member, process {pid}, is stopped, as by Ctrl-Z or SIGSTOP; to let it go on, run: \
-             kill -CONT {pid}"
+            "member {}, process {pid}, is stopped, as by Ctrl-Z or SIGSTOP; to let it go on, run: \
+             kill -CONT {pid}",
+            group.stopped[&pid]
         ),
+        Cause::OutOfSight(member) => format!(
+            "member {member} makes no progress, and may be stopped or be stuck on a record; it is in \
+             another container, so to tell which, run this check there or on the host"
+        ),
+        Cause::Paused => format!(
+            "it has been {}; to let it go on, run: {}",
+            group.paused.as_deref().unwrap_or_default(),
+            suggested_command::admin(
+                "group resume",
+                group.name,
+                &suggested_command::store_flag(store)
+            )
+        ),
+        Cause::Missed(..) => "retention or a trim took them unread; keep records for longer, and \
+                              run the group or reset it to go on without them"
+            .into(),
         Cause::Stuck(record) => stuck(group, &record, store),
         Cause::Hot(Backlog { topic, partition, lag, .. }) => format!(
             "one hot partition, {topic}:{partition}, has {lag} records waiting, and only one \
@@ -88,7 +106,8 @@ fn stuck(group: &Group<'_>, record: &Backlog<'_>, store: &Store) -> String {
         ),
         Some(member) => format!(
             "give {member} a --timeout and a --dead-letter topic, or, if the record itself is at \
-             fault, stop the group and run: {skip}"
+             fault, {} the group and run: {skip}",
+            if is_folder(store) { "pause" } else { "stop" }
         ),
         None => format!("mend its handler, or, if the record itself is at fault, run: {skip}"),
     };

@@ -15,11 +15,16 @@ pub struct Limits {
     pub members: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct Group<'a> {
     pub name: &'a str,
     pub members: usize,
-    /// The processes of those members that are stopped, as by SIGSTOP.
-    pub stopped: BTreeSet<u32>,
+    /// The processes that are stopped, as by SIGSTOP, each with the name of its oldest member.
+    pub stopped: BTreeMap<u32, String>,
+    /// The members whose processes are in another container, and may be stopped for all that shows here.
+    pub out_of_sight: BTreeSet<String>,
+    /// If the group is paused, the words that say since when.
+    pub paused: Option<String>,
     /// Sorted by topic.
     pub partitions: Vec<Backlog<'a>>,
 }
@@ -33,6 +38,8 @@ pub struct Backlog<'a> {
     pub oldest: u64,
     pub end: u64,
     pub lag: u64,
+    /// How many records were deleted before the group had handled them.
+    pub missed: u64,
     /// How many records after the oldest have been finished.
     pub overtaken: u64,
     pub age: Option<Duration>,
@@ -58,6 +65,11 @@ pub enum Cause<'a> {
     NoMember(Option<&'a str>),
     /// The member with this process id is stopped.
     Stopped(u32),
+    /// This member makes no progress, and its process cannot be seen.
+    OutOfSight(&'a str),
+    Paused,
+    /// So many records of the topic were deleted before the group had handled them.
+    Missed(&'a str, u64),
     Stuck(Backlog<'a>),
     Hot(Backlog<'a>),
     /// This many members hold no partition.
@@ -100,15 +112,24 @@ pub fn age(partitions: &[Backlog<'_>]) -> Option<Duration> {
 pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
     let (is_behind, mut causes) = (limits.is_behind(group), Vec::new());
     let is_too_few = limits.is_too_few(group.members);
-    if group.members == 0 && (is_too_few || is_behind) {
+    let is_paused = group.paused.is_some();
+    if group.members == 0 && (is_too_few || (is_behind && !is_paused)) {
         causes.push(Cause::NoMember(None));
     } else if is_too_few {
         causes.push(Cause::FewMembers);
     }
+    if limits.lag.is_some() || limits.age.is_some() {
+        causes.extend(topics(group).filter_map(missed));
+    }
     // A stopped member may hold a lock that the others need, so no record or handler is to blame.
     let is_running = group.stopped.is_empty();
     if is_behind {
-        causes.extend(group.stopped.iter().copied().map(Cause::Stopped));
+        causes.extend(group.stopped.keys().copied().map(Cause::Stopped));
+    }
+    // The members of a paused group hold no partitions, so nothing else can be told of them.
+    if is_behind && is_paused {
+        causes.push(Cause::Paused);
+        return causes;
     }
     let (mut can_be_shared, idle) = (false, idle_members(group));
     for partitions in topics_to_blame(group, limits) {
@@ -124,7 +145,7 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         };
         let hot = dominant(partitions, |it| it.lag).filter(|hot| !is_only_stuck(hot));
         if is_running {
-            causes.extend(stuck.into_iter().map(Cause::Stuck));
+            causes.extend(stuck.into_iter().map(|record| blame(record, group)));
         }
         causes.extend(hot.map(Cause::Hot));
         can_be_shared |= holders > 0;
@@ -136,6 +157,21 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         causes.push(Cause::Idle(idle));
     }
     causes
+}
+
+fn missed<'a>(partitions: &[Backlog<'a>]) -> Option<Cause<'a>> {
+    let records = partitions.iter().map(|partition| partition.missed).sum();
+    (records > 0).then_some(Cause::Missed(partitions[0].topic, records))
+}
+
+/// A record that no other has passed looks just the same under a member that is stopped.
+fn blame<'a>(record: Backlog<'a>, group: &Group<'a>) -> Cause<'a> {
+    match record.member {
+        Some(member) if record.overtaken == 0 && group.out_of_sight.contains(member) => {
+            Cause::OutOfSight(member)
+        }
+        _ => Cause::Stuck(record),
+    }
 }
 
 fn topics<'g, 'a>(group: &'g Group<'a>) -> impl Iterator<Item = &'g [Backlog<'a>]> {

@@ -8,22 +8,21 @@ mod tests;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use kq_core::cli::internals::{Process, host_name, sequence_numbers};
+use kq_core::cli::internals::{groups::peers, sequence_numbers};
 use kq_core::cli::{Blocking, Failure, Stop, escape, parse};
-use kq_core::{Depth, GroupName, Lag, MemberInfo, Scope, Store, Survey};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
+use kq_core::{Depth, GroupName, Lag, Scope, Store, Survey};
 
 use self::diagnosis::{Backlog, Group, Limits};
-use crate::{faults, listing};
+use crate::{faults, listing, paused, waiting};
 
 /// One survey cannot tell a stuck record from a slow one, so a second follows this much later.
-const WATCH: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+const WATCH: Duration = Duration::from_secs(2);
 
 /// Fail if a group is behind, and say why: for cron
 ///
 /// Silent if all is well. Otherwise it exits 1, with a line on stdout for each cause and its remedy.
-/// A group that is behind and has members is watched for two seconds, to see what moves.
+/// A group that is behind and has members is watched for two seconds, to see what moves. Records that
+/// retention has taken unread fail --max-lag and --max-age, and a pause excuses nothing.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("limits").required(true).multiple(true))]
 #[command(override_usage = "kq-admin check [OPTIONS] [GROUP]")]
@@ -61,14 +60,14 @@ impl Check {
 
         let mut groups = groups(&survey, None);
         if groups.iter().any(|group| group.members > 0 && limits.is_behind(group))
-            && retry_on_intr(|| poll(&mut [PollFd::new(&stop, PollFlags::IN)], Some(&WATCH)))
-                == Ok(0)
+            && waiting::sleep(stop, WATCH)
         {
             scope.depth = Depth::Groups;
             groups = self::groups(&survey, store.survey(&scope).ok().as_ref());
             for (group, info) in groups.iter_mut().zip(&survey.groups) {
                 if group.members > 0 && limits.is_behind(group) {
                     find_sequences(store, group, &info.partitions);
+                    find_processes(store, group, &info.name);
                 }
             }
         }
@@ -120,6 +119,7 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
                 oldest: row.oldest.unwrap_or(row.end).get(),
                 end: row.end.get(),
                 lag: row.lag,
+                missed: row.missed,
                 overtaken: row.finished,
                 age: row.age,
                 member: row.member.as_deref(),
@@ -128,8 +128,9 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
             }
         };
         let partitions = info.partitions.iter().map(backlog).collect();
-        let stopped = info.members.iter().filter_map(stopped_process).collect();
-        Group { name: info.name.as_str(), members: info.members.len(), stopped, partitions }
+        let (name, members, paused) =
+            (info.name.as_str(), info.members.len(), paused::phrase(info));
+        Group { name, members, paused, partitions, ..Group::default() }
     };
     survey.groups.iter().map(group).collect()
 }
@@ -145,8 +146,13 @@ fn find_sequences(store: &Store, group: &mut Group<'_>, rows: &[Lag]) {
     }
 }
 
-/// The member's process, if it is on this machine and a signal or a debugger has stopped it.
-fn stopped_process(member: &MemberInfo) -> Option<u32> {
-    let process = Process::find(member.pid.filter(|_| member.host == host_name())?)?;
-    process.is_stopped.then_some(process.pid)
+/// Fills in the members that are stopped, and those of which that cannot be told.
+fn find_processes(store: &Store, group: &mut Group<'_>, name: &GroupName) {
+    for peer in peers(store, name) {
+        if let Some(process) = peer.stopped_process() {
+            group.stopped.entry(process.pid).or_insert(peer.name);
+        } else if peer.pid.is_none() {
+            group.out_of_sight.insert(peer.name);
+        }
+    }
 }

@@ -16,6 +16,7 @@ fn group(members: usize, partitions: &'static str) -> Group<'static> {
             oldest: number(1),
             end: number(2),
             lag: number(3),
+            missed: 0,
             overtaken: number(2) - number(1) - number(3),
             age: (number(3) > 0).then(|| Duration::from_secs(number(4))),
             member: Some(words[5]).filter(|&name| name != "-"),
@@ -24,7 +25,7 @@ fn group(members: usize, partitions: &'static str) -> Group<'static> {
         }
     };
     let partitions = partitions.split(',').zip(0..).map(backlog).collect();
-    Group { name: "g", members, stopped: [].into(), partitions }
+    Group { name: "g", members, partitions, ..Group::default() }
 }
 
 fn verdict(group: &Group<'_>, limits: &Limits) -> String {
@@ -32,6 +33,9 @@ fn verdict(group: &Group<'_>, limits: &Limits) -> String {
         Cause::FewMembers => "few".into(),
         Cause::NoMember(topic) => format!("none:{}", topic.unwrap_or("*")),
         Cause::Stopped(pid) => format!("stopped:{pid}"),
+        Cause::OutOfSight(member) => format!("unseen:{member}"),
+        Cause::Paused => "paused".into(),
+        Cause::Missed(topic, records) => format!("missed:{topic}:{records}"),
         Cause::Stuck(it) => format!("stuck:{}@{}", it.partition, it.oldest),
         Cause::Hot(it) => format!("hot:{}", it.partition),
         Cause::Idle(count) => format!("idle:{count}"),
@@ -90,8 +94,33 @@ fn no_record_is_blamed_while_a_member_is_stopped() {
         ("t 0 500 500 99 a !, t 500 500 0 0 b !", "stopped:42"),
         ("t 0 0 0 0 a !, t 100 900 800 9 b !", "stopped:42 hot:1"),
     ] {
-        let group = Group { stopped: [42].into(), ..group(2, partitions) };
+        let group = Group { stopped: [(42, "a".into())].into(), ..group(2, partitions) };
         assert_eq!(verdict(&group, &LIMITS), expected, "{partitions}");
+    }
+}
+
+#[test]
+fn a_member_that_is_out_of_sight_is_named_unless_later_records_show_the_one_at_fault() {
+    for (partitions, expected) in [
+        ("t 3 9 6 70 a !, t 2 9 7 99 b !", "unseen:a stuck:1@2"),
+        ("t 7 500 1 99 a !", "stuck:0@7 idle:1"),
+    ] {
+        let group = Group { out_of_sight: ["a".into()].into(), ..group(2, partitions) };
+        assert_eq!(verdict(&group, &LIMITS), expected, "{partitions}");
+    }
+}
+
+#[test]
+fn a_pause_is_the_one_cause_of_a_backlog_and_excuses_nothing() {
+    let limits = Limits { members: Some(1), ..LIMITS };
+    for (members, partitions, limits, expected) in [
+        (3, "t 0 9 9 1 -", &LIMITS, ""),
+        (3, "t 7 500 1 99 -", &LIMITS, "paused"),
+        (0, "t 0 101 101 1 -", &LIMITS, "paused"),
+        (0, "t 0 101 101 1 -", &limits, "none:* paused"),
+    ] {
+        let group = Group { paused: Some(String::new()), ..group(members, partitions) };
+        assert_eq!(verdict(&group, limits), expected, "{partitions}");
     }
 }
 

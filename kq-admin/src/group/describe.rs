@@ -5,6 +5,7 @@ use kq_core::{GroupName, Store};
 use serde::Serialize;
 
 use crate::listing::{Listing, Row, or_dash};
+use crate::paused;
 
 /// Show a group's live members, oldest first, and the partitions that each holds
 #[derive(clap::Args)]
@@ -19,14 +20,17 @@ pub struct Describe {
 
 impl Describe {
     pub fn run(self, store: &Store) -> Result<(), Failure> {
-        let rows = store.group(&self.name)?.members.into_iter().map(|member| MemberRow {
+        let group = store.group(&self.name)?;
+        let rows = group.members.iter().map(|member| MemberRow {
             group: self.name.to_string(),
-            member: member.name,
+            member: member.name.clone(),
             pid: member.pid,
-            host: member.host,
+            host: member.host.clone(),
             partitions: member.partitions.iter().map(ToString::to_string).collect(),
+            paused_since: paused::since(&group),
         });
-        self.listing.print(&rows.collect::<Vec<_>>())
+        let rows: Vec<_> = rows.collect();
+        self.listing.print_of_groups(&[group], &rows)
     }
 }
 
@@ -37,6 +41,8 @@ struct MemberRow {
     pid: Option<u32>,
     host: String,
     partitions: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused_since: Option<String>,
 }
 
 impl Row for MemberRow {

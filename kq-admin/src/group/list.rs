@@ -4,8 +4,8 @@ use kq_core::cli::Failure;
 use kq_core::{Depth, Scope, Store};
 use serde::Serialize;
 
-use crate::faults;
 use crate::listing::{Listing, Row, or_dash};
+use crate::{faults, paused};
 
 /// List the groups, with their live members and total lag
 #[derive(clap::Args)]
@@ -30,9 +30,10 @@ impl List {
                 members: group.members.len(),
                 topics,
                 lag,
+                paused_since: paused::since(group),
             });
         }
-        self.listing.print(&rows)?;
+        self.listing.print_of_groups(&survey.groups, &rows)?;
         faults::report(&survey.faults)
     }
 }
@@ -43,6 +44,8 @@ struct GroupRow {
     members: usize,
     topics: Vec<String>,
     lag: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused_since: Option<String>,
 }
 
 impl Row for GroupRow {

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use kq_core::cli::suggested_command;
 use kq_core::cli::{Failure, parse};
 use kq_core::{
     ErrorKind, GroupName, Offset, PartitionId, PartitionInfo, Store, TopicName, TopicPartition,
 };
 use serde::Serialize;
 
+use super::how_to_join;
 use crate::execute::Execute;
 use crate::listing::{Listing, Row};
 
 /// Move a group's commits, to read again or to pass records
 ///
-/// Each goes to the nearest offset that is in the log. It is refused while the group has members.
+/// Each goes to the nearest offset that is in the log. If the group has members, pause it first.
 #[derive(clap::Args)]
 #[command(override_usage = "kq-admin group reset [OPTIONS] <--to-...|--shift-by N> NAME")]
 #[command(after_long_help = examples!("group reset billing --to-datetime 2h", "group reset billing -t orders --to-earliest --execute"))]
@@ -106,9 +106,10 @@ impl Reset {
         store: &Store,
     ) -> Result<BTreeMap<TopicName, BTreeMap<PartitionId, Offset>>, Failure> {
         let mut all = store.commits(&self.name).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                Failure::new(format!("{error}; to make it, {}", self.join(store)))
-            }
+            ErrorKind::NotFound => Failure::new(format!(
+                "{error}; to make it, {}",
+                how_to_join(store, &self.name, self.topic.as_ref())
+            )),
             _ => error.into(),
         })?;
         if let Some(topic) = &self.topic {
@@ -119,7 +120,7 @@ impl Reset {
         let what =
             self.topic.as_ref().map_or("any topic".into(), |topic| format!("topic '{topic}'"));
         if all.is_empty() {
-            let join = self.join(store);
+            let join = how_to_join(store, &self.name, self.topic.as_ref());
             return Err(Failure::new(format!(
                 "group '{name}' has no commits in {what}; to join, {join}"
             )));
@@ -138,14 +139,6 @@ impl Reset {
             }
         }
         Ok(by_topic)
-    }
-
-    /// Suggests the command that gives the group commits without handling a record.
-    fn join(&self, store: &Store) -> String {
-        let (name, store) = (self.name.as_str(), suggested_command::store_flag(store));
-        let flag = if name.starts_with('-') { "--group=" } else { "-g " };
-        let topic = self.topic.as_ref().map_or("TOPIC", TopicName::as_str);
-        format!("run: kq-consume {topic} {flag}{} -n 0 {store}", suggested_command::word(name))
     }
 }
 

@@ -22,6 +22,7 @@ impl Collector for Gauges {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
         self.of_topics(&mut out)?;
         self.of_groups(&mut out)?;
+        self.of_pauses(&mut out)?;
         self.of_store(&mut out)
     }
 }
@@ -80,7 +81,18 @@ impl Gauges {
             Some((labels, age.as_millis() as f64 / 1000.0))
         });
         let help = "How long ago the oldest waiting record was appended; 0 if none waits.";
-        family(out, "kq_consumergroup_age_seconds", help, ages)
+        family(out, "kq_consumergroup_age_seconds", help, ages)?;
+        let help = "How many records retention or a trim took unread, until the group goes on.";
+        family(out, "kq_consumergroup_missed_records", help, each(|row| row.missed))
+    }
+
+    fn of_pauses(&self, out: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let groups = || self.0.groups.iter().map(|it| ([("consumergroup", it.name.as_str())], it));
+        let states = groups().map(|(labels, it)| (labels, u64::from(it.paused_since.is_some())));
+        family(out, "kq_consumergroup_paused", "1 if the group is paused, else 0.", states)?;
+        let times = groups().filter_map(|(labels, it)| Some((labels, it.paused_since? / 1000)));
+        let help = "When the group was paused, in seconds since 1970.";
+        family(out, "kq_consumergroup_paused_timestamp_seconds", help, times)
     }
 
     fn of_store(&self, out: &mut DescriptorEncoder<'_>) -> fmt::Result {

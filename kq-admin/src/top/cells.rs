@@ -89,6 +89,12 @@ fn outlook(reader: &Reader) -> Span<'static> {
         Outlook::Never => "never".red(),
         Outlook::Stalled => "stalled".red(),
         Outlook::NoMember => "no member".red(),
+        Outlook::Paused(time) => {
+            // The column has room for the larger unit alone.
+            let age = listing::age(time);
+            let larger = age.split_inclusive(char::is_alphabetic).next().unwrap_or_default();
+            format!("paused {larger}").yellow()
+        }
     }
 }
 

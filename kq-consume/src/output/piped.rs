@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use kq_core::cli::internals::is_drained;
-use kq_core::cli::{Failure, say};
+use kq_core::cli::{Failure, is_folder, say};
 use kq_core::{Consumer, Event};
 
 use super::error::PrintError;
@@ -96,11 +96,11 @@ impl<'a> PipedRun<'a> {
                     printer.add(records);
                     printer.write_if_full(consumer)?;
                 }
-                // Only Kafka revokes a piped run's partitions. The whole group waits for them, so
-                // the run ends here, and commits what it has printed.
+                // Only a pause, or a rebalance on Kafka, revokes a piped run's partitions. Others wait
+                // for them, so the run ends here, and commits what it has printed.
                 Event::Revoking(_) if has_printed => {
                     self.was_rebalanced.store(true, Ordering::SeqCst);
-                    break;
+                    run.stop.request();
                 }
                 Event::Revoking(_) => consumer.release()?,
                 Event::CaughtUp if !run.plan.follows => {
@@ -158,8 +158,9 @@ impl<'a> PipedRun<'a> {
             consumer.close()?;
         }
         if self.was_rebalanced.into_inner() {
+            let cause = if is_folder(&self.run.plan.store) { "pause" } else { "rebalance" };
             say(format!(
-                "a rebalance of group '{group}' ended this run; what it printed is committed, and the \
+                "a {cause} of group '{group}' ended this run; what it printed is committed, and the \
                  rest is left for another member or the next run"
             ));
         }

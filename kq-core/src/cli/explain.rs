@@ -12,6 +12,7 @@ pub fn explain(error: &Error) -> String {
         return error.to_string();
     };
     let topic = error.topic().map_or("TOPIC".into(), |topic| topic.to_string());
+    let group = error.group().map_or("GROUP".into(), |group| group.to_string());
     let repair = format!("see: kq-admin repair {topic}");
     let advice = match suggestion {
         Suggestion::RaiseFileLimit(None) => format!("{suggestion} (ulimit -n)"),
@@ -38,7 +39,6 @@ pub fn explain(error: &Error) -> String {
                 .into()
         }
         Suggestion::ResetGroup => {
-            let group = error.group().map_or("GROUP".into(), |group| group.to_string());
             let reset = suggested_command::admin("group reset", &group, "--shift-by 0");
             format!("to move it back to that end, see: {reset}")
         }
@@ -46,7 +46,13 @@ pub fn explain(error: &Error) -> String {
         Suggestion::CopyToCompact => {
             "create a new topic with --compact, and copy this one into it".into()
         }
+        Suggestion::PauseGroup => {
+            let pause = suggested_command::admin("group pause", &group, "");
+            format!("{suggestion}: {}", pause.trim_end())
+        }
         Suggestion::FreeSpace
+        | Suggestion::AwaitPause
+        | Suggestion::EndProcess
         | Suggestion::CheckPermissions
         | Suggestion::RestoreFile
         | Suggestion::RestoreStore => suggestion.to_string(),

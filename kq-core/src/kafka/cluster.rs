@@ -118,6 +118,9 @@ impl Cluster {
                 (ErrorKind::Invalid, "; use the assignor of its live members")
             }
             NonEmptyGroup => (ErrorKind::Busy, "; stop its members first"),
+            GroupSubscribedToTopic => {
+                (ErrorKind::Busy, "; stop each live member that reads the topic first")
+            }
             BadMessage | BadCompression | InvalidMessage => (ErrorKind::Damaged, ""),
             Authentication => (ErrorKind::AccessDenied, "; check the user and the password"),
             SaslAuthenticationFailed

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::lookup::all_partitions;
-use super::native::{Code, MemberDescription};
+use super::native::{self, Code, MemberDescription};
 use super::{Cluster, commit};
 use crate::commit::Commit;
 use crate::contract::{GroupAdmin, TopicAdmin};
@@ -62,6 +62,27 @@ impl GroupAdmin for Cluster {
         self.ask(format_args!("set the commits of group '{name}'"), |admin| {
             admin.set_commits(name, &list)
         })
+    }
+
+    fn has_handled(
+        &self,
+        name: &GroupName,
+        place: &TopicPartition,
+        offset: Offset,
+    ) -> Result<bool> {
+        Ok(self.all_commits(name)?.get(place).is_some_and(|commit| commit.covers(offset)))
+    }
+
+    fn delete_commits(&self, name: &GroupName, topic: &TopicName) -> Result<()> {
+        self.check_group(name)?;
+        let commits = self.all_commits(name)?;
+        let ids: Vec<_> = commits.keys().filter(|id| id.topic == *topic).collect();
+        if ids.is_empty() {
+            return Err(Error::never_read(name, topic));
+        }
+        let list = native::list(ids.into_iter().map(|id| (id, 0)));
+        let action = format!("take group '{name}' off topic '{topic}'");
+        self.ask(action, |admin| admin.delete_commits(name, &list))
     }
 
     fn delete_group(&self, name: &GroupName) -> Result<()> {

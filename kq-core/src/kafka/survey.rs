@@ -61,6 +61,9 @@ impl Surveyor for Cluster {
             let is_read = |topic: &&TopicInfo| commits.keys().any(|id| id.topic == topic.name);
             group.partitions =
                 topics.iter().filter(is_read).flat_map(|it| lag(it, group, commits)).collect();
+            if let Err(error) = self.confirm_missed(group, &topics) {
+                faults.push(Fault::new(Some(&group.name), None, error));
+            }
         }
         let mut groups: Vec<_> = groups.into_iter().map(|(group, _)| group).collect();
         if scope.depth >= Depth::Ages
@@ -83,9 +86,29 @@ impl Cluster {
             let host = member.host.trim_start_matches('/').to_owned();
             MemberInfo { name: member.id, pid: None, host, partitions: member.partitions }
         });
-        let group =
-            GroupInfo { name: name.clone(), members: members.collect(), partitions: Vec::new() };
+        let group = GroupInfo {
+            name: name.clone(),
+            members: members.collect(),
+            partitions: Vec::new(),
+            paused_since: None,
+        };
         Ok((group, self.all_commits(name)?))
+    }
+
+    /// Makes sure of the group's missed records. `topics` are sorted by name.
+    fn confirm_missed(&self, group: &mut GroupInfo, topics: &[TopicInfo]) -> Result<()> {
+        if group.partitions.iter().all(|row| row.missed == 0) {
+            return Ok(());
+        }
+        let later = self.all_commits(&group.name)?;
+        for row in &mut group.partitions {
+            if let Some(commit) = later.get(&TopicPartition::new(&row.topic, row.partition))
+                && let Ok(index) = topics.binary_search_by_key(&&row.topic, |topic| &topic.name)
+            {
+                row.recount_missed(topics[index].partitions[row.partition.index()].start, commit);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -78,6 +78,19 @@ impl GroupAdmin for Folder {
         Folder::edit_commits(self, name, topic, partitions, change)
     }
 
+    fn has_handled(
+        &self,
+        name: &GroupName,
+        place: &TopicPartition,
+        offset: Offset,
+    ) -> Result<bool> {
+        self.with_group(name, |root, group| group.has_handled(root, place, offset))
+    }
+
+    fn delete_commits(&self, name: &GroupName, topic: &TopicName) -> Result<()> {
+        self.with_group(name, |root, group| group.delete_commits(root, topic))
+    }
+
     fn delete_group(&self, name: &GroupName) -> Result<()> {
         Folder::delete_group(self, name)
     }

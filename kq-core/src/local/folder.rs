@@ -152,8 +152,7 @@ impl Folder {
     }
 
     pub fn commits(&self, name: &GroupName) -> Result<BTreeMap<TopicPartition, Offset>> {
-        let root = self.root_with("group", name)?;
-        Group::open(&root, name)?.commits(&root)
+        self.with_group(name, |root, group| group.commits(root))
     }
 
     /// Applies `change` to the commit of each of `partitions`, and passes it the range of offsets
@@ -174,8 +173,22 @@ impl Folder {
     }
 
     pub fn delete_group(&self, name: &GroupName) -> Result<()> {
+        self.with_group(name, |root, group| group.delete(root))
+    }
+
+    pub fn pause_group(&self, name: &GroupName) -> Result<()> {
+        // The release of format 1 knows no pause, so its members must fail.
+        self.with_group(name, |root, group| upgrade(root).and_then(|()| group.pause(root)))
+    }
+
+    /// Does `work` on a group that must exist.
+    pub fn with_group<T>(
+        &self,
+        name: &GroupName,
+        work: impl FnOnce(&Root, Group) -> Result<T>,
+    ) -> Result<T> {
         let root = self.root_with("group", name)?;
-        Group::open(&root, name)?.delete(&root)
+        work(&root, Group::open(&root, name)?)
     }
 
     pub fn survey(&self, scope: &Scope) -> Result<Survey> {

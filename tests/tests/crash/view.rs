@@ -54,6 +54,8 @@ pub struct View {
     pub topics: BTreeMap<String, Topic>,
     /// By group, topic and partition.
     pub commits: BTreeMap<(String, String, u64), u64>,
+    /// The groups that are paused.
+    pub paused: BTreeSet<String>,
     /// The lines of the file `out`, which lies beside the store.
     pub out: BTreeSet<String>,
 }
@@ -90,6 +92,9 @@ impl View {
             {
                 let place = (text(&row["group"]), text(&row["topic"]), number(&row["partition"]));
                 view.commits.insert(place, number(&row["committed"]));
+                if row["paused_since"].is_string() {
+                    view.paused.insert(text(&row["group"]));
+                }
             }
         }
         view
@@ -121,6 +126,7 @@ impl View {
     /// Whether it is the same but for more lines in `out`, where a crash may leave half of one.
     pub fn matches(&self, other: &Self) -> bool {
         (self.health, &self.topics, &self.commits) == (other.health, &other.topics, &other.commits)
+            && self.paused == other.paused
             && self.out.is_superset(&other.out)
     }
 

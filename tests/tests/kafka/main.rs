@@ -23,6 +23,7 @@ mod shared {
     pub mod fixtures;
     mod follow;
     mod formats;
+    mod group_commands;
     mod groups;
     mod handlers;
     mod maintenance;

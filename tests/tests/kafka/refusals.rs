@@ -13,6 +13,8 @@ fn what_needs_a_folder() {
         ("kq-produce new --id-per-file .", "--id-per-file"),
         ("kq-admin topic create new --delete-consumed", "--delete-consumed"),
         ("kq-admin topic alter t --delete-consumed", "--delete-consumed"),
+        ("kq-admin group pause g", "group pause"),
+        ("kq-admin group resume g", "group resume"),
         ("kq-admin prune", "prune"),
         ("kq-admin verify", "verify"),
         ("kq-admin repair t --execute", "repair"),

@@ -1,11 +1,12 @@
-//! What only root can set up: disks that are full, fail or lose their power, other file systems, and two
-//! Unix users.
+//! What only root can set up: disks that are full, fail or lose their power, other file systems,
+//! containers, and two Unix users.
 //!
 //! ```text
 //! cargo test -p kq-tests --test root    as root; it needs util-linux, mkfs.ext4, bindfs, sshfs
 //!                                       and sftp-server
 //! ```
 
+mod containers;
 mod disk;
 mod failing_disk;
 mod file_systems;

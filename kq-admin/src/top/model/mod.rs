@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use kq_core::{GroupName, Lag, Survey, TopicName};
 
-use crate::faults;
+use crate::{faults, paused};
 
 /// How many samples a trend keeps.
 pub const HISTORY: usize = 60;
@@ -32,6 +32,8 @@ pub struct Reader {
     pub members: usize,
     pub idle: usize,
     pub age: Option<Duration>,
+    /// How long the group has been paused.
+    pub paused: Option<Duration>,
     pub series: Series,
 }
 
@@ -53,6 +55,8 @@ pub enum Outlook {
     Never,
     Stalled,
     NoMember,
+    /// It has been paused for this long.
+    Paused(Duration),
 }
 
 /// Sums over a topic's partitions.
@@ -89,6 +93,7 @@ impl Model {
                     members: rows.iter().flat_map(|it| &it.member).collect::<BTreeSet<_>>().len(),
                     idle: group.members.iter().filter(|it| it.partitions.is_empty()).count(),
                     age: rows.iter().filter_map(|it| it.age).max(),
+                    paused: paused::duration(group),
                     series: series.with(Sample { time, end, lag, done, missed }),
                 });
             }
@@ -120,6 +125,9 @@ impl Reader {
     }
 
     pub fn outlook(&self) -> Outlook {
+        if let Some(time) = self.paused {
+            return Outlook::Paused(time);
+        }
         let Some((first, last, seconds)) = self.series.window().filter(|_| self.members > 0) else {
             return match (self.series.lag(), self.members) {
                 (0, _) => Outlook::CaughtUp,

@@ -10,7 +10,15 @@ fn reader(members: usize, age: u64, samples: &[(u64, u64, u64, u64)]) -> Reader 
         series.with(Sample { time, end, lag, done: end - lag, missed })
     });
     let (group, topic) = ("g".parse().unwrap(), "t".parse().unwrap());
-    Reader { group, topic, members, idle: 0, age: Some(Duration::from_secs(age)), series }
+    Reader {
+        group,
+        topic,
+        members,
+        idle: 0,
+        age: Some(Duration::from_secs(age)),
+        paused: None,
+        series,
+    }
 }
 
 #[test]

@@ -157,11 +157,12 @@ impl<'a> Member<'a> {
             return Ok(());
         }
         let is_revoked = |work: &Work| self.revoked.iter().any(|input| work.reads(input));
-        // Single records that are not running are dropped, and the next owner reads them again. A
-        // batch also has records of the partitions that stay, so it has to run first.
-        if self.context.handler.batch.is_none() {
+        // Tasks that are not running are dropped, and the next owner reads them again. But a batch that
+        // also has records of the partitions that stay has to run, and then so do the others, in order.
+        let is_mixed = |work: &Work| is_revoked(work) && !work.reads_only(&self.revoked);
+        if !self.scheduler.tasks().any(is_mixed) {
             let withdrawn = self.scheduler.withdraw(is_revoked);
-            self.context.run.quota.refund(withdrawn.len() as u64);
+            self.context.run.quota.refund(withdrawn.iter().map(Work::records).sum());
         }
         if !self.scheduler.tasks().any(is_revoked) {
             self.revoked.clear();

@@ -65,6 +65,16 @@ impl Work {
         self.tasks().any(|task| task.ranges.contains_key(input))
     }
 
+    /// Whether all the records of the task and its halves are of these partitions.
+    pub fn reads_only(&self, inputs: &[InputPartition]) -> bool {
+        self.tasks().flat_map(|task| task.ranges.keys()).all(|input| inputs.contains(input))
+    }
+
+    /// How many records the task and its halves have.
+    pub fn records(&self) -> u64 {
+        self.tasks().map(|task| task.records).sum()
+    }
+
     fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.halves.iter().chain([&self.task])
     }

@@ -346,6 +346,18 @@ impl Link<BaseProducer<NoCallbacks>> {
         }
     }
 
+    pub fn delete_commits(&self, group: &GroupName, of: &TopicPartitionList) -> ClientResult<()> {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let request =
+                rd::rd_kafka_DeleteConsumerGroupOffsets_new(c(group.as_str()).as_ptr(), of.ptr());
+            let free = rd::rd_kafka_DeleteConsumerGroupOffsets_destroy;
+            let event =
+                self.ask_of(vec![request], rd::rd_kafka_DeleteConsumerGroupOffsets, free)?;
+            group_entries(&event, rd::rd_kafka_DeleteConsumerGroupOffsets_result_groups).map(drop)
+        }
+    }
+
     pub fn delete_group(&self, group: &GroupName) -> ClientResult<()> {
         // SAFETY: see the top of the file.
         unsafe {

@@ -7,6 +7,7 @@ use crate::{Assignor, TopicName};
 const ROUND_ROBIN: u64 = 1;
 const PIPED: u64 = 2;
 const FOLLOWS: u64 = 4;
+const HAS_NAMESPACE: u64 = 8;
 
 /// A run that commits only at its end, and so keeps its partitions until then.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +23,10 @@ pub struct PipedRun {
 pub struct MemberFile {
     pub host: String,
     pub pid: u32,
-    /// Tells the members of one process apart.
+    /// The PID namespace in which the process has that id, if it could tell.
+    pub namespace: Option<u64>,
+    /// Makes the name unique in the group, among the members of one process and among containers
+    /// that share a host name and a process id.
     pub serial: u64,
     pub assignor: Assignor,
     pub piped_run: Option<PipedRun>,
@@ -47,12 +51,16 @@ impl MemberFile {
             Assignor::Range => 0,
             Assignor::RoundRobin => ROUND_ROBIN,
         };
+        let flags = assignor | if self.namespace.is_some() { HAS_NAMESPACE } else { 0 };
         match self.piped_run {
-            None => put_varint(&mut out, assignor),
+            None => put_varint(&mut out, flags),
             Some(PipedRun { id, follows }) => {
-                put_varint(&mut out, assignor | PIPED | if follows { FOLLOWS } else { 0 });
+                put_varint(&mut out, flags | PIPED | if follows { FOLLOWS } else { 0 });
                 put_varint(&mut out, id);
             }
+        }
+        if let Some(namespace) = self.namespace {
+            put_varint(&mut out, namespace);
         }
         for topic in &self.topics {
             put_bytes(&mut out, Some(topic.as_str().as_bytes()));
@@ -67,15 +75,16 @@ impl MemberFile {
         let flags = bytes.varint()?;
         let assignor =
             if flags & ROUND_ROBIN == 0 { Assignor::Range } else { Assignor::RoundRobin };
-        let piped_run = match flags & !ROUND_ROBIN {
+        let piped_run = match flags & !(ROUND_ROBIN | HAS_NAMESPACE) {
             0 => None,
             rest if rest & !FOLLOWS == PIPED => {
                 Some(PipedRun { id: bytes.varint()?, follows: rest & FOLLOWS != 0 })
             }
             _ => return None,
         };
+        let namespace = if flags & HAS_NAMESPACE == 0 { None } else { Some(bytes.varint()?) };
         let topics = bytes.rest(|bytes| bytes.text()?.parse().ok())?;
-        Some(Self { host, pid, serial, assignor, piped_run, topics })
+        Some(Self { host, pid, namespace, serial, assignor, piped_run, topics })
     }
 }
 

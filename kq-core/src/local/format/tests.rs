@@ -107,9 +107,11 @@ fn offsets_an_index_and_a_member_file_are_refused_or_round_trip() {
     let offsets = Offsets { target, commits, outputs, streak, ..Offsets::new(&topic) };
     mutants_of(&offsets.encode(), probe::offsets);
     mutants_of(&[1; 16], probe::index);
-    for piped_run in [None, Some(PipedRun { id: 9, follows: true })] {
+    for (piped_run, namespace) in [(None, None), (Some(PipedRun { id: 9, follows: true }), Some(7))]
+    {
         let (host, assignor, topics) = ("host".into(), Assignor::Range, topics.clone());
-        let member_file = MemberFile { host, pid: 300, serial: 1, assignor, piped_run, topics };
+        let member_file =
+            MemberFile { host, pid: 300, namespace, serial: 1, assignor, piped_run, topics };
         mutants_of(&member_file.encode(), probe::member_file);
     }
 }

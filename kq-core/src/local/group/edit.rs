@@ -1,4 +1,5 @@
-//! Changing a group from outside: moving its commits and deleting it, while it has no members.
+//! Changing a group from outside: moving its commits, taking it off a topic and deleting it, each while
+//! no member is in the way.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +12,14 @@ use crate::commit::Commit;
 use crate::local::Root;
 use crate::local::format::head::Extent;
 use crate::local::format::manifest::TopicId;
+use crate::local::format::member_file::MemberFile;
 use crate::local::format::offsets::Offsets;
 use crate::local::format::register::Pair;
 use crate::local::log::Topic;
 use crate::local::register::Register;
 use crate::local::sys::{Lock, Open};
 use crate::retry::Streak;
+use crate::suggestion::Suggestion;
 use crate::{Error, ErrorKind, Offset, PartitionId, Result, TopicName, TopicPartition};
 
 impl Group {
@@ -41,6 +44,14 @@ impl Group {
         Ok(all)
     }
 
+    /// Whether the group has handled the record at this offset, in turn or out of it.
+    pub fn has_handled(&self, root: &Root, place: &TopicPartition, offset: Offset) -> Result<bool> {
+        let topic = Topic::open(root, &place.topic)?;
+        let Some(register) = self.folder.register(topic.id, Open::Read)? else { return Ok(false) };
+        let offsets = commits::read(root, &register, Topic::newest_head)?.offsets;
+        Ok(offsets.commit(place.partition).covers(offset))
+    }
+
     /// Applies `change` to the commits of some of a topic's partitions. If an output has lost
     /// results, the commits are first rewound to before those results. An edit also ends the
     /// group's streak of dead letters.
@@ -52,10 +63,8 @@ impl Group {
         change: impl Fn(PartitionId, &Extent, &mut Commit) -> Result<()>,
     ) -> Result<()> {
         let topic = Topic::open(root, name)?;
-        let register = self.folder.register(topic.id, Open::Write)?.ok_or_else(|| {
-            let message = format!("group '{}' has never read topic '{name}'", self.name);
-            Error::new(ErrorKind::NotFound, message)
-        })?;
+        let register = self.folder.register(topic.id, Open::Write)?;
+        let register = register.ok_or_else(|| Error::never_read(&self.name, name))?;
         let head = commits::synced_head(&topic)?;
         let (lock, before) = self.lock_with_all_commits(root, &register)?;
         let mut offsets = before.offsets.clone();
@@ -96,8 +105,8 @@ impl Group {
         })
     }
 
-    /// Locks a group that has no members, and returns its commits, including those in its outputs'
-    /// heads. A pending sync of such a head cannot be finished under the group's lock. So the
+    /// Locks a group in which no member is at work, and returns its commits, including those in its
+    /// outputs' heads. A pending sync of such a head cannot be finished under the group's lock. So the
     /// commits are read first, and the lock is kept only if they have not changed since.
     fn lock_with_all_commits(
         &self,
@@ -106,7 +115,7 @@ impl Group {
     ) -> Result<(Lock, Commits)> {
         loop {
             let synced = commits::read(root, register, commits::synced_head)?;
-            let lock = self.lock_while_empty()?;
+            let lock = self.lock_while_empty_or_paused()?;
             if commits::read(root, register, Topic::newest_head)? == synced {
                 return Ok((lock, synced));
             }
@@ -115,15 +124,69 @@ impl Group {
 
     /// Takes the group's lock, and fails if the group has a live member.
     pub(super) fn lock_while_empty(&self) -> Result<Lock> {
+        let (lock, member_list) = self.lock_with_members()?;
+        self.refuse_members(&member_list, None).map(|()| lock)
+    }
+
+    /// Takes the group's lock, and fails if the group has a live member, unless it is paused and every
+    /// partition has been let go.
+    fn lock_while_empty_or_paused(&self) -> Result<Lock> {
+        let (lock, member_list) = self.lock_with_members()?;
+        if !member_list.members.is_empty() && member_list.pause_file().exists()? {
+            self.check_let_go()?;
+        } else {
+            let refused = self.refuse_members(&member_list, None);
+            refused.map_err(|error| error.with_suggestion(Suggestion::PauseGroup))?;
+        }
+        Ok(lock)
+    }
+
+    fn lock_with_members(&self) -> Result<(Lock, MemberList)> {
         let (lock, mut member_list) = (self.folder.lock()?, MemberList::open(self)?);
         member_list.refresh(Check::All)?;
-        let Some(oldest) = member_list.members.values().next() else { return Ok(lock) };
-        let (name, pid) = (&self.name, oldest.pid);
-        let members = match member_list.members.len() {
-            1 => format!("a live member, process {pid}; stop it"),
-            count => format!("{count} live members, the oldest process {pid}; stop them"),
+        Ok((lock, member_list))
+    }
+
+    /// Fails if a member reads this topic, or with `None` if there is any member.
+    fn refuse_members(&self, member_list: &MemberList, topic: Option<&TopicName>) -> Result<()> {
+        let is_in_the_way = |it: &MemberFile| topic.is_none_or(|topic| it.topics.contains(topic));
+        let Some((_, oldest)) = member_list.peers(|_, it| is_in_the_way(it)).next() else {
+            return Ok(());
         };
-        Err(Error::new(ErrorKind::Busy, format!("group '{name}' has {members} first")))
+        let within = topic.map(|topic| format!(" in topic '{topic}'")).unwrap_or_default();
+        let members = match member_list.members.values().filter(|it| is_in_the_way(it)).count() {
+            1 => format!("a live member{within}, {oldest}; stop it"),
+            count => format!("{count} live members{within}, the oldest {oldest}; stop them"),
+        };
+        Err(Error::new(ErrorKind::Busy, format!("group '{}' has {members} first", self.name)))
+    }
+
+    /// Deletes the group's commits in one topic. Members of its other topics may go on.
+    pub fn delete_commits(&self, root: &Root, name: &TopicName) -> Result<()> {
+        let (lock, member_list) = self.lock_with_members()?;
+        self.refuse_members(&member_list, Some(name))?;
+        let mut deleted = Vec::new();
+        for id in self.folder.topic_ids()? {
+            let register = self.folder.register(id, Open::Read);
+            // The register says which topic it is for, even if that is damaged or has a copy with its id.
+            let outputs = match register.and_then(|it| it.map(|it| it.value()).transpose()) {
+                Ok(Some(offsets)) if offsets.topic == *name => offsets.outputs,
+                Ok(_) => continue,
+                Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
+                // Deleting may be the only remedy for commits that cannot be read.
+                Err(_) if Topic::find(root, name)?.is_some_and(|it| it.id == id) => Vec::new(),
+                Err(_) => continue,
+            };
+            root.even_if_full(|| self.folder.dir.take_away(&id.to_string()))?.discard()?;
+            deleted.push(outputs);
+        }
+        // A topic's lock is never taken while a group's is held.
+        drop(lock);
+        if deleted.is_empty() {
+            return Err(Error::never_read(&self.name, name));
+        }
+        checkpoints::drop_for_deleted(root, &deleted.concat());
+        Ok(())
     }
 
     pub fn delete(self, root: &Root) -> Result<()> {

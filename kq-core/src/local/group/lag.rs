@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use crate::commit::Commit;
 use crate::local::format::clock::Clock;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::offsets::Offsets;
-use crate::local::log::{Dates, Topic};
+use crate::local::log::{Cursor, Dates, Topic};
 use crate::{Depth, Error, Fault, GroupName, Lag, PartitionId, TopicPartition, units};
 
 /// Retention can delete a segment while a report reads it, but not this many times in a row.
@@ -59,6 +60,25 @@ fn clock_for_ages(topic: &Topic, head: &Head) -> Clock {
     head.clock_at(now)
 }
 
+/// Whether none of the offsets that `commit` has yet to pass has a record, as after a compaction. It reads
+/// only up to the first that has. A log that cannot be read gives `false`.
+fn are_only_holes_left(
+    topic: &Topic,
+    partition: PartitionId,
+    extent: &Extent,
+    mut commit: Commit,
+) -> bool {
+    commit.advance(extent.start);
+    let mut cursor = Cursor::new(partition, commit.next());
+    while commit.next() < extent.end {
+        match cursor.end_of_hole(topic, extent, commit.next()) {
+            Ok(end) if end > commit.next() => commit.advance(end),
+            _ => return false,
+        }
+    }
+    true
+}
+
 /// The lag of every reader in one partition, as of one head.
 struct PartitionLag {
     extent: Extent,
@@ -81,7 +101,15 @@ impl PartitionLag {
         for (reader, &(group, offsets)) in readers.iter().enumerate() {
             let commit = offsets.commit(partition);
             match commit.check(group, &place, extent.end) {
-                Ok(()) => lag.rows.push((reader, Lag::of(&topic.name, &info, commit))),
+                Ok(()) => {
+                    let mut row = Lag::of(&topic.name, &info, commit.clone());
+                    if (1..=extent.holes).contains(&row.lag)
+                        && are_only_holes_left(topic, partition, &extent, commit)
+                    {
+                        row.set_nothing_waits();
+                    }
+                    lag.rows.push((reader, row));
+                }
                 Err(error) => lag.note(Some(group), topic, error),
             }
         }

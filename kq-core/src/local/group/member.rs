@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::member_list::{Check, MemberId, MemberList};
-use super::{Group, piped};
+use super::{Group, Peer, piped};
 use crate::local::Root;
 use crate::local::format::member_file::{MemberFile, PipedRun};
 use crate::local::log::Topic;
@@ -22,6 +22,8 @@ pub struct Member {
     assignor: Assignor,
     member_list: MemberList,
     view: GroupView,
+    /// Whether the group was paused at the last assignment.
+    was_paused: bool,
     /// The member file. Its lock shows that the member is alive.
     _file: File,
 }
@@ -33,7 +35,7 @@ struct GroupView {
     version: u64,
     /// This member's rank among the members.
     rank: usize,
-    awaited_run: Option<u32>,
+    awaited_run: Option<Peer>,
     /// The topics that any member may be assigned partitions of.
     topics: BTreeSet<TopicName>,
     /// The topics' partition counts at the last assignment, and this member's partitions.
@@ -42,8 +44,6 @@ struct GroupView {
 
 impl Member {
     pub fn join(root: &Root, group: Group, lock: &Lock, options: &ConsumerOptions) -> Result<Self> {
-        static SERIAL: AtomicU64 = AtomicU64::new(1);
-
         let mut member_list = MemberList::open(&group)?;
         member_list.refresh(Check::All)?;
         let name = &group.name;
@@ -62,10 +62,15 @@ impl Member {
         }
         let assignor = in_use.or(options.assignor).unwrap_or_default();
         let (host, pid) = (process::host_name(), std::process::id());
-        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        let piped_run = options.piped_run.map(|id| PipedRun { id, follows: options.follow });
-        let member_file =
-            MemberFile { host, pid, serial, assignor, piped_run, topics: options.topics.clone() };
+        let member_file = MemberFile {
+            serial: unused_serial(&member_list, &host, pid),
+            host,
+            pid,
+            namespace: process::pid_namespace(),
+            assignor,
+            piped_run: options.piped_run.map(|id| PipedRun { id, follows: options.follow }),
+            topics: options.topics.clone(),
+        };
         let (id, _file) = member_list.add(lock, member_file)?;
         Ok(Self {
             group,
@@ -74,6 +79,7 @@ impl Member {
             assignor,
             member_list,
             view: GroupView::default(),
+            was_paused: false,
             _file,
         })
     }
@@ -92,25 +98,32 @@ impl Member {
         Ok(self.group_size() == 1)
     }
 
-    /// The process id of another member, if that is alive.
-    pub fn pid_of(&self, member_id: MemberId) -> Result<Option<u32>> {
-        Ok(self.member_list.member_file_if_alive(member_id)?.map(|member_file| member_file.pid))
+    /// Whether the group is paused now.
+    pub fn is_paused(&self) -> Result<bool> {
+        self.member_list.pause_file().exists()
+    }
+
+    /// Whether the group was paused at the last assignment.
+    pub fn was_paused(&self) -> bool {
+        self.was_paused
+    }
+
+    /// Another member, if that is alive.
+    pub fn peer(&self, member_id: MemberId) -> Result<Option<Peer>> {
+        self.member_list.peer_if_alive(member_id)
     }
 
     /// The stopped members among the `most` oldest other members. A member that stays stopped soon
     /// becomes one of the oldest.
     pub fn stopped_members(&self, most: usize) -> impl Iterator<Item = (MemberId, Process)> {
-        let others = self.member_list.members.iter().filter(|member| *member.0 != self.id);
-        others.take(most).filter_map(|(&member_id, member_file)| {
-            let process = Process::find(member_file.pid).filter(|process| process.is_stopped)?;
-            (member_file.host == process::host_name()).then_some((member_id, process))
-        })
+        let others = self.member_list.peers(|member_id, _| member_id != self.id);
+        others.take(most).filter_map(|(member_id, peer)| Some((member_id, peer.stopped_process()?)))
     }
 
-    /// The process id of a piped run that has to end before this member may leave, as of the last
-    /// assignment.
-    pub fn awaited_run(&self) -> Option<u32> {
-        self.view.awaited_run
+    /// A piped run that has to end before this member may leave, as of the last assignment. In a paused
+    /// group there is none, since the member would not read what that run leaves.
+    pub fn awaited_run(&self) -> Option<&Peer> {
+        self.view.awaited_run.as_ref().filter(|_| !self.was_paused)
     }
 
     /// Whether both members are threads of one piped run.
@@ -123,7 +136,7 @@ impl Member {
 
     /// The partitions that this member should hold, given the partition counts of its topics. With
     /// [`Check::All`] under the group's lock the answer is exact. Otherwise a death in a large group may
-    /// be seen late.
+    /// be seen late. A paused group assigns nothing.
     pub fn assignment(
         &mut self,
         mut counts: BTreeMap<TopicName, usize>,
@@ -132,6 +145,10 @@ impl Member {
         self.member_list.refresh(check)?;
         if self.view.version != self.member_list.version {
             self.view = self.current_view()?;
+        }
+        self.was_paused = self.is_paused()?;
+        if self.was_paused {
+            return Ok(Vec::new());
         }
         if self.assignor == Assignor::RoundRobin {
             // The round robin also depends on the topics that only other members read.
@@ -163,13 +180,29 @@ impl Member {
         };
         let mut topics = BTreeSet::new();
         topics.extend(piped::subscriptions(members).into_iter().flatten());
+        let awaited_run = piped::awaited_by(members, self.id)
+            .and_then(|run| self.member_list.peers(|member_id, _| member_id == run).next());
         Ok(GroupView {
             version: self.member_list.version,
             rank,
-            awaited_run: piped::awaited_by(members, self.id).map(|member_file| member_file.pid),
+            awaited_run: awaited_run.map(|(_, peer)| peer),
             topics: topics.into_iter().cloned().collect(),
             assignment: None,
         })
+    }
+}
+
+/// A serial number that this process has not used, and that gives a name which no live member has.
+fn unused_serial(member_list: &MemberList, host: &str, pid: u32) -> u64 {
+    static SERIAL: AtomicU64 = AtomicU64::new(1);
+
+    let namesakes = member_list.members.values().filter(|it| it.host == host && it.pid == pid);
+    let taken: BTreeSet<_> = namesakes.map(|member_file| member_file.serial).collect();
+    loop {
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        if !taken.contains(&serial) {
+            return serial;
+        }
     }
 }
 

@@ -6,6 +6,8 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::folder::{Group, MEMBERS};
+use super::pause::PauseFile;
+use super::peer::Peer;
 use crate::local::format::member_file::MemberFile;
 use crate::local::sys::{Dir, File, Lock, Open, Version};
 use crate::{Error, ErrorKind, Result};
@@ -139,8 +141,27 @@ impl MemberList {
     }
 
     /// Reads the member's file from the disk, whatever `members` says.
-    pub fn member_file_if_alive(&self, member_id: MemberId) -> Result<Option<MemberFile>> {
-        self.file_if_alive(member_id)?.as_ref().map(decode_member_file).transpose()
+    pub fn peer_if_alive(&self, member_id: MemberId) -> Result<Option<Peer>> {
+        let Some(file) = self.file_if_alive(member_id)? else { return Ok(None) };
+        Ok(Some(Peer::of(&decode_member_file(&file)?, || Some(file), &mut None)))
+    }
+
+    /// Those of `members` that are `wanted`, oldest first. Each is looked up as the iterator comes to it.
+    pub fn peers(
+        &self,
+        wanted: impl Fn(MemberId, &MemberFile) -> bool,
+    ) -> impl Iterator<Item = (MemberId, Peer)> {
+        let mut flocks = None;
+        let members =
+            self.members.iter().filter(move |&(&id, member_file)| wanted(id, member_file));
+        members.map(move |(&member_id, member_file)| {
+            let open = || self.file_if_alive(member_id).ok()?;
+            (member_id, Peer::of(member_file, open, &mut flocks))
+        })
+    }
+
+    pub(super) fn pause_file(&self) -> PauseFile<'_> {
+        PauseFile(&self.dir)
     }
 
     fn file_if_alive(&self, member_id: MemberId) -> Result<Option<File>> {

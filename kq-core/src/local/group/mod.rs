@@ -14,6 +14,8 @@ mod lag;
 mod member;
 mod member_list;
 mod missing_locks;
+mod pause;
+mod peer;
 mod piped;
 mod readers;
 mod report;
@@ -26,6 +28,7 @@ pub use commits::lost_results_error;
 pub use folder::{Group, GroupFolder};
 pub use member::Member;
 pub use member_list::Check;
+pub use peer::Peer;
 pub use readers::{check_none_is_ahead, consumed, forget_output, forget_topic};
 pub use share::Share;
 pub use survey::survey;
@@ -33,5 +36,5 @@ pub use {
     feeders::{LostResults, feeding_groups, lost_results, restore_checkpoints},
     folder::{GROUPS, folder_name},
     missing_locks::missing_lock_files,
-    transfer::{furthest, overwrite, registers},
+    transfer::{furthest, overwrite, overwrite_pause, registers},
 };

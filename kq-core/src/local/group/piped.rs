@@ -27,9 +27,9 @@ pub fn subscriptions(members: &Members) -> Vec<&[TopicName]> {
         .collect()
 }
 
-/// A piped run that has to end before the member may leave, because the run may leave records unread
-/// that the member has to read.
-pub fn awaited_by(members: &Members, member_id: MemberId) -> Option<&MemberFile> {
+/// The oldest member of a piped run that has to end before this member may leave, because the run may
+/// leave records unread that this member has to read.
+pub fn awaited_by(members: &Members, member_id: MemberId) -> Option<MemberId> {
     let (me, starts) = (members.get(&member_id)?, starts(members));
     let own_start = me.piped_run.map_or(member_id, |run| starts[&run.id].0);
     let is_awaited = |&(start, other): &(MemberId, &MemberFile)| {
@@ -42,11 +42,7 @@ pub fn awaited_by(members: &Members, member_id: MemberId) -> Option<&MemberFile>
         };
         is_in_the_way && other.shares_a_topic_with(me)
     };
-    starts
-        .into_values()
-        .filter(is_awaited)
-        .min_by_key(|&(start, _)| start)
-        .map(|(_, member_file)| member_file)
+    starts.into_values().filter(is_awaited).map(|(start, _)| start).min()
 }
 
 /// Each piped run's oldest member, by the run's id. The threads of two runs may join in any order,
@@ -77,7 +73,8 @@ mod tests {
             let id = word.chars().find_map(|c| c.to_digit(10));
             let piped_run = id.map(|id| PipedRun { id: id.into(), follows: word.ends_with('F') });
             let (host, assignor) = (String::new(), Assignor::Range);
-            (pid.into(), MemberFile { host, pid, serial: 0, assignor, piped_run, topics })
+            let (namespace, serial) = (None, 0);
+            (pid.into(), MemberFile { host, pid, namespace, serial, assignor, piped_run, topics })
         };
         (0..).zip(text.split(' ')).map(member).collect()
     }
@@ -106,9 +103,7 @@ mod tests {
             ("a1 a2F b", [None, Some(0), None]),
         ] {
             let members = members(text);
-            let found = [0, 1, 2].map(|member_id| {
-                awaited_by(&members, member_id).map(|member_file| member_file.pid)
-            });
+            let found = [0, 1, 2].map(|member_id| awaited_by(&members, member_id));
             assert_eq!(found, awaited, "{text}");
         }
     }

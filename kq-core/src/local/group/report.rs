@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::member_list::{Check, MemberId, MemberList};
 use super::share::PARTITION_LOCKS;
-use super::{Group, commits};
+use super::{Group, Peer, commits};
 use crate::local::Root;
+use crate::local::format::head::Head;
 use crate::local::format::manifest::TopicId;
 use crate::local::format::offsets::Offsets;
 use crate::local::log::Topic;
@@ -17,17 +18,24 @@ pub struct Report {
     pub name: GroupName,
     members: BTreeMap<MemberId, MemberInfo>,
     pub partitions: Vec<Lag>,
+    paused_since: Option<i64>,
 }
 
 impl Report {
     pub fn of(group: &Group) -> Result<Self> {
         let mut member_list = MemberList::open(group)?;
         member_list.read(Check::All)?;
+        let paused_since = member_list.pause_file().since()?;
         let members = member_list.members.into_iter().map(|(member_id, member_file)| {
             let (name, pid) = (member_file.name(), Some(member_file.pid));
             (member_id, MemberInfo { name, pid, host: member_file.host, partitions: Vec::new() })
         });
-        Ok(Self { name: group.name.clone(), members: members.collect(), partitions: Vec::new() })
+        Ok(Self {
+            name: group.name.clone(),
+            members: members.collect(),
+            partitions: Vec::new(),
+            paused_since,
+        })
     }
 
     /// Notes who holds the partition of each of `rows`, which are all in `topic`.
@@ -49,9 +57,37 @@ impl Report {
         Ok(())
     }
 
+    /// Makes sure of the missed records in `rows`, which were counted under `head`.
+    pub fn confirm_missed(&self, topic: &Topic, head: &Head, rows: &mut [Lag]) -> Result<()> {
+        if rows.iter().any(|row| row.missed > 0)
+            && let Some(group) = Group::find(&topic.root, &self.name)?
+            && let Some(later) = offsets(&topic.root, &group, topic.id)?
+        {
+            for row in rows {
+                let start = head.partitions[row.partition.index()].start;
+                row.recount_missed(start, &later.commit(row.partition));
+            }
+        }
+        Ok(())
+    }
+
     pub fn into_info(self) -> GroupInfo {
         let members = self.members.into_values().collect();
-        GroupInfo { name: self.name, members, partitions: self.partitions }
+        GroupInfo {
+            name: self.name,
+            members,
+            partitions: self.partitions,
+            paused_since: self.paused_since,
+        }
+    }
+}
+
+impl Group {
+    /// The live members, oldest first.
+    pub fn peers(&self) -> Result<Vec<Peer>> {
+        let mut member_list = MemberList::open(self)?;
+        member_list.read(Check::All)?;
+        Ok(member_list.peers(|_, _| true).map(|(_, peer)| peer).collect())
     }
 }
 

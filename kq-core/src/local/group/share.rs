@@ -124,7 +124,8 @@ impl Share {
     }
 
     /// Locks those of the `wanted` partitions that are free, and returns their commits. The commits
-    /// are read after the locks are taken, when the previous owner can no longer change them.
+    /// are read after the locks are taken, when the previous owner can no longer change them. In a
+    /// paused group it takes none.
     pub fn acquire(
         &mut self,
         wanted: &[PartitionId],
@@ -138,6 +139,17 @@ impl Share {
         }
         if taken.is_empty() {
             return Ok(Vec::new());
+        }
+        // A pause that came before these locks may have returned already, having found none held.
+        if member.is_paused()? {
+            for partition in taken {
+                self.partition_locks.unlock_range(partition.into())?;
+            }
+            return Ok(Vec::new());
+        }
+        if self.owned.is_empty() {
+            // While this member held nothing, a reset may have retired the output, and with it the token.
+            (self.token, self.stored_to) = (None, Sequence(0));
         }
         let offsets = commits::read(&member.root, &self.offsets, commits::synced_head)?;
         let offsets = offsets.checked(&member.group.name)?;

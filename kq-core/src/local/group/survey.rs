@@ -121,8 +121,9 @@ impl Pass<'_> {
         for (reading, mut rows) in readings.iter().zip(rows) {
             let group = &mut self.groups[reading.group];
             let named = group.name_holders(self.root, &topic, &mut rows);
+            let confirmed = retry_once(|| group.confirm_missed(&topic, &head, &mut rows));
             group.partitions.append(&mut rows);
-            if let Err(error) = named {
+            if let Err(error) = named.and(confirmed) {
                 let group = group.name.clone();
                 self.note(Some(&group), Some(name), error);
             }

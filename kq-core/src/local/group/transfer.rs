@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::commits::Commits;
+use super::member_list::MemberList;
 use super::share::{self, OFFSETS};
 use super::{Group, GroupFolder, commits};
 use crate::local::Root;
@@ -43,6 +44,23 @@ pub fn overwrite(root: &Root, name: &GroupName, all: &[(TopicId, Offsets)]) -> R
         if !kept.contains(&id) {
             group.folder.dir.take_away(&id.to_string())?.discard()?;
         }
+    }
+    Ok(())
+}
+
+/// Pauses a backup's group as of `since`, or with `None` resumes it. If it is in that state already, it
+/// is synced only if `must_sync` is set.
+pub fn overwrite_pause(
+    root: &Root,
+    name: &GroupName,
+    since: Option<i64>,
+    must_sync: bool,
+) -> Result<()> {
+    let group = Group::open(root, name)?;
+    let (lock, member_list) = (group.folder.lock()?, MemberList::open(&group)?);
+    let file = member_list.pause_file();
+    if file.since()? != since || must_sync {
+        file.set(&lock, since)?;
     }
     Ok(())
 }

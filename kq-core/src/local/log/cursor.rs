@@ -7,7 +7,7 @@ use super::kept_file::KeptFile;
 use super::period::skip_outside;
 use super::seek::{BatchLocation, CUT_SHORT, Files, Log, MISSING};
 use super::{Batch, OUT_OF_PLACE, SegmentId, Topic, check_flags, index};
-use crate::local::format::batch::{BatchHeader, HEADER_SIZE};
+use crate::local::format::batch::{BatchHeader, HEADER_SIZE, flag};
 use crate::local::format::columns::Columns;
 use crate::local::format::head::Extent;
 use crate::local::format::index::{INTERVAL, IndexEntry};
@@ -93,6 +93,23 @@ impl Cursor {
             cursor.next = all.end;
         }
         Ok(offsets.end.since(offsets.start).saturating_sub(records as u64))
+    }
+
+    /// The first offset from `from` on that has a record, or else the end of the batch that covers `from`.
+    /// Records that a repair has taken count as present, since a group has yet to be told of them. Calls
+    /// must come with ascending offsets.
+    pub fn end_of_hole(&mut self, topic: &Topic, extent: &Extent, from: Offset) -> Result<Offset> {
+        self.next = from;
+        let input = CursorInput { topic, extent, budget: FIRST_WINDOW };
+        let (location, header) = self.find(input)?;
+        if header.count == header.span || header.flags & flag::LOST != 0 {
+            return Ok(from);
+        }
+        let batch = self.load(input)?;
+        // The next call may be for this batch again.
+        self.location = Some(location);
+        let mut offsets = (0..header.count as usize).map(|index| batch.offset(index));
+        Ok(offsets.find(|&offset| offset >= from).unwrap_or(header.offsets().end))
     }
 
     pub(super) fn next(&self) -> Offset {

@@ -61,14 +61,15 @@ impl Session {
             let assignment = assignment(member, &self.feeds, &self.options, check)?;
             let (mut revoking, mut assigned) = (Vec::new(), Vec::new());
             for feed in &mut self.feeds {
-                if self.options.piped_run.is_none() {
+                // A piped run hands nothing over to other members, but a pause asks it to end.
+                if self.options.piped_run.is_none() || member.was_paused() {
                     revoking.extend(feed.revoke_all_but(&assignment));
                 }
                 assigned.extend(feed.acquire(&assignment, member)?);
             }
             let lacks_some = |feed: &Feed| feed.lacking(&assignment).next().is_some();
             let awaited_run = member.awaited_run();
-            self.deadlock.check(awaited_run, &self.options)?;
+            self.deadlock.check(awaited_run.and_then(|run| run.pid), &self.options)?;
             // A piped run has no partitions until its turn comes, so it waits from the start.
             self.awaits_piped_run = awaited_run.is_some()
                 && (self.awaits_piped_run || self.options.piped_run.is_some());
@@ -105,6 +106,10 @@ impl Session {
     /// Writes the commits, and unlocks the partitions that the caller has been told are revoked.
     pub fn release(&mut self) -> Result<()> {
         self.check_nothing_is_held()?;
+        // A gap that was kept until after a reset could cover records that are to come again.
+        for feed in &mut self.feeds {
+            feed.finish_last_gaps();
+        }
         self.write_commits(false)?;
         self.pace.refresh_soon();
         for feed in &mut self.feeds {

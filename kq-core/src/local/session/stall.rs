@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::feed::Feed;
-use crate::local::group::Member;
+use crate::local::group::{Member, Peer};
 use crate::local::sys::process::Process;
 use crate::suggestion::Suggestion;
 use crate::{Error, ErrorKind, PartitionId, Result, TopicPartition};
@@ -31,8 +31,8 @@ enum Obstacle {
     /// A process that a dead member's handler has left behind, if it can be seen.
     Orphan(TopicPartition, Option<Process>),
     StoppedPipedRun(Process),
-    /// A piped run that is still running, with its process id.
-    PipedRun(u32),
+    /// A piped run that is still running.
+    PipedRun(Peer),
 }
 
 impl Obstacle {
@@ -49,10 +49,10 @@ impl Obstacle {
                 Error::new(ErrorKind::Busy, message)
                     .with_suggestion(Suggestion::Resume(process.pid))
             }
-            Self::PipedRun(pid) => {
+            Self::PipedRun(run) => {
                 let message = format!(
-                    "waiting for process {pid}, which prints into a pipe and keeps its partitions \
-                     until its run ends"
+                    "waiting for {run}, which prints into a pipe and keeps its partitions until \
+                     its run ends"
                 );
                 Error::new(ErrorKind::Busy, message).with_suggestion(Suggestion::CommitSooner)
             }
@@ -115,9 +115,8 @@ pub fn stopped_owner(member: &Member, feeds: &[Feed]) -> Result<Option<Error>> {
     Ok(None)
 }
 
-fn piped_run(pid: u32) -> Obstacle {
-    let stopped = Process::find(pid).filter(|process| process.is_stopped);
-    stopped.map_or(Obstacle::PipedRun(pid), Obstacle::StoppedPipedRun)
+fn piped_run(run: &Peer) -> Obstacle {
+    run.stopped_process().map_or_else(|| Obstacle::PipedRun(run.clone()), Obstacle::StoppedPipedRun)
 }
 
 fn obstacle(
@@ -129,8 +128,8 @@ fn obstacle(
         for partition in feed.lacking(assignment) {
             let Some(member_id) = share.holder(partition)? else { continue };
             let place = TopicPartition::new(feed.name(), partition);
-            if let Some(pid) = member.pid_of(member_id)? {
-                if let Some(process) = Process::find(pid).filter(|process| process.is_stopped) {
+            if let Some(peer) = member.peer(member_id)? {
+                if let Some(process) = peer.stopped_process() {
                     return Ok(Some(Obstacle::StoppedMember(place, process)));
                 }
             } else if share.holder(partition)? == Some(member_id) {

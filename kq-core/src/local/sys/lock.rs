@@ -10,7 +10,7 @@ use std::{io, thread};
 
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 
-use super::process::{self, Process};
+use super::process::{FlockTable, Process};
 use super::{Dir, File, Open};
 use crate::suggestion::Suggestion;
 use crate::suspend::NoSuspend;
@@ -187,7 +187,7 @@ impl Holder {
         let mut holders = Vec::new();
         for name in names {
             let file = open(dir, name)?;
-            let process = process::flock_holder(&file.metadata()?);
+            let process = FlockTable::read().holder(&file.metadata()?);
             holders.push(Self { path: file.path, process });
         }
         let first = holders.iter().position(|holder| holder.process.is_some());

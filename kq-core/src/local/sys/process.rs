@@ -6,6 +6,7 @@
 use std::fmt;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
 
 use rustix::fs::{major, minor};
 use rustix::process::{Resource, getrlimit};
@@ -61,22 +62,50 @@ impl fmt::Display for Process {
     }
 }
 
-/// The process that took the flock on a file.
-pub(super) fn flock_holder(file: &Metadata) -> Option<Process> {
-    let device = format!("{:02x}:{:02x}", major(file.dev()), minor(file.dev()));
-    let inode = file.ino().to_string();
-    let locks = fs::read_to_string("/proc/locks").ok()?;
-    let holders = locks.lines().filter_map(|line| {
-        let [_, "FLOCK", _, _, pid, id, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let (its_device, its_inode) = id.rsplit_once(':')?;
-        (its_inode == inode).then_some((its_device == device, pid))
-    });
-    // A matching device is preferred but not required: on btrfs and overlayfs, the device in
-    // `/proc/locks` is not the one that `stat` gives.
-    Process::find(holders.max()?.1.parse().ok()?)
+/// The flocks that processes in sight hold. Reading this holds up every lock on the machine.
+pub struct FlockTable(String);
+
+impl FlockTable {
+    pub fn read() -> Self {
+        Self(fs::read_to_string("/proc/locks").unwrap_or_default())
+    }
+
+    /// The process that took the flock on a file.
+    pub(super) fn holder(&self, file: &Metadata) -> Option<Process> {
+        let device = format!("{:02x}:{:02x}", major(file.dev()), minor(file.dev()));
+        let inode = file.ino().to_string();
+        let holders = self.0.lines().filter_map(|line| {
+            let [_, "FLOCK", _, _, pid, id, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            let (its_device, its_inode) = id.rsplit_once(':')?;
+            (its_inode == inode).then_some((its_device == device, pid))
+        });
+        // A matching device is preferred but not required: on btrfs and overlayfs, the device in
+        // `/proc/locks` is not the one that `stat` gives.
+        Process::find(holders.max()?.1.parse().ok()?)
+    }
+
+    /// The id here of the process that has locked `file`, and knows itself as `own_pid` in its own PID
+    /// namespace. A container's processes are in sight of its host, but not of another container.
+    pub fn translate(&self, file: &super::File, own_pid: u32) -> Option<u32> {
+        let pid = self.holder(&file.metadata().ok()?)?.pid;
+        let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
+        (ids.split_whitespace().last()?.parse() == Ok(own_pid)).then_some(pid)
+    }
+}
+
+/// Identifies the PID namespace of this process. Returns `None` unless `/proc` shows that namespace's ids.
+pub fn pid_namespace() -> Option<u64> {
+    static NAMESPACE: OnceLock<Option<u64>> = OnceLock::new();
+    *NAMESPACE.get_or_init(|| {
+        let shown_as: u32 = fs::read_link("/proc/self").ok()?.to_str()?.parse().ok()?;
+        let namespace = fs::metadata("/proc/self/ns/pid").ok()?.ino();
+        (shown_as == std::process::id()).then_some(namespace)
+    })
 }
 
 pub fn host_name() -> String {

@@ -85,6 +85,15 @@ impl File {
         Ok((i32::from(lock.l_type) != libc::F_UNLCK).then_some(lock.l_len as u64))
     }
 
+    /// The number and the holder of one [numbered](LockRange::numbered) range that is locked, if any is.
+    pub fn any_numbered_holder(&self) -> Result<Option<(u64, u64)>> {
+        let all = LockRange { start: 0, max_holder: i64::MAX as u64 };
+        let lock = self.range_lock(libc::F_OFD_GETLK, libc::F_WRLCK, all, all.max_holder);
+        let lock = lock.map_err(self.failed("examine"))?;
+        let number = lock.l_start as u64 / (LockRange::MAX_NUMBERED_HOLDER + 1);
+        Ok((i32::from(lock.l_type) != libc::F_UNLCK).then_some((number, lock.l_len as u64)))
+    }
+
     /// A process that holds the range, if `/proc` shows one.
     pub fn range_holder_process(&self, range: LockRange) -> Option<Process> {
         process::range_holder(&self.metadata().ok()?, range.start)

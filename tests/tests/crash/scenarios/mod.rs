@@ -5,6 +5,7 @@ pub mod consuming;
 pub mod files;
 pub mod journaling;
 pub mod maintenance;
+pub mod pausing;
 pub mod producing;
 pub mod upgrading;
 

@@ -72,13 +72,16 @@ fn a_reset_is_narrowed_by_topic_and_partition() {
 fn all_three_are_refused_while_the_group_has_a_member_and_not_once_it_is_killed() {
     let kq = topic("");
     kq.sh("seq 3 | kq-produce t; kq-consume t -g g").ok();
-    let commands = ["reset g --to-earliest", "skip g -t t -p 0 --offset 0", "delete g"]
+    kq.sh("kq-produce u --partitions 1 -m unread; kq-consume u -g g -n 0").ok();
+    let commands = ["reset g --to-earliest", "skip g -t u -p 0 --offset 0", "delete g"]
         .map(|args| format!("kq-admin group {args} --execute"));
     let live = member(&kq);
     for command in &commands {
         kq.sh(command).fails(1, &format!("a live member, process {}", live.pid()));
     }
-    assert_eq!(commits(&kq), [3]);
+    assert_eq!(commits(&kq), [3, 0]);
+    let handled = kq.sh("kq-admin group skip g -t t -p 0 --offset 0 --execute").ok();
+    assert!(handled.contains("already handled"), "{handled}");
     live.stop(Signal::KILL);
     kq.sh(commands.join("; ")).ok();
     assert!(kq.admin("group list").is_empty());

@@ -23,6 +23,8 @@ fn it_follows_the_store_through_work_damage_and_repair() {
     window.shows(&["a t 0 ", " 2 ", "no member"]);
     let _member = kq.spawn("kq-consume t -g a -F");
     window.shows(&["a t 1 ", "caught up"]);
+    kq.sh("kq-admin group pause b").ok();
+    window.shows(&["b t 0 ", "paused "]);
     kq.sh("mv store/topics/t/head head; seq 70 | kq-produce u").ok();
     window.shows(&["! ", "topics/t"]);
     window.shows(&["b u 0 ", " 72 ", "▇"]);

@@ -45,6 +45,8 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<Kept>> {
     let backup = open(root, to)?;
     let lock = Lock::take(backup.dir(), LOCK)?;
     upgrade(&backup)?;
+    // Such a backup may have paused or resumed a group, and died before it had synced that.
+    let was_cut_short = backup.check_finished().is_err();
     let mut snapshot = Snapshot::take(root)?;
     let mut archives = Archives { backup: &backup, last: None };
     let deleted = match_topics(root, &snapshot, &mut archives)?;
@@ -88,6 +90,7 @@ pub fn backup(root: &Root, to: &Path, meter: Meter<'_>) -> Result<Vec<Kept>> {
     }
     for (name, offsets) in &snapshot.groups {
         group::overwrite(&backup, name, offsets)?;
+        group::overwrite_pause(&backup, name, snapshot.pauses.get(name).copied(), was_cut_short)?;
     }
     sync_names(&backup, GROUPS)?;
     backup.mark_unfinished(false)?;

@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub topics: Vec<TopicSnapshot>,
     /// In the order of their names.
     pub groups: Vec<(GroupName, Vec<(TopicId, Offsets)>)>,
+    /// The groups that are paused, and since when.
+    pub pauses: HashMap<GroupName, i64>,
     /// Where the first topic with each id is in `topics`.
     indexes: HashMap<TopicId, usize>,
 }
@@ -60,8 +62,15 @@ impl Snapshot {
         // The store may itself be a backup. While its maintenance locks are held, no backup into it
         // can begin to install.
         root.check_finished()?;
-        let (mut snapshot, mut locks) =
-            (Self { topics: Vec::new(), groups: Vec::new(), indexes: HashMap::new() }, Vec::new());
+        let (mut snapshot, mut locks) = (
+            Self {
+                topics: Vec::new(),
+                groups: Vec::new(),
+                pauses: HashMap::new(),
+                indexes: HashMap::new(),
+            },
+            Vec::new(),
+        );
         for (maintenance, name) in locked {
             let topic = Topic::open(root, &name)?;
             let lock = topic.lock()?;
@@ -76,6 +85,9 @@ impl Snapshot {
         for name in Group::names(root)? {
             let mut offsets = group::registers(root, &name)?;
             offsets.retain(|&(id, _)| snapshot.topic(id).is_some());
+            if let Some(since) = Group::open(root, &name)?.paused_since()? {
+                snapshot.pauses.insert(name.clone(), since);
+            }
             snapshot.groups.push((name, offsets));
         }
         Ok((Topic::names(root)? == names).then_some(snapshot))
