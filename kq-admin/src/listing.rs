@@ -5,9 +5,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::HumanBytes;
-use kq_core::cli::{Blocking, Failure, escape};
+use kq_core::GroupInfo;
+use kq_core::cli::{Blocking, Failure, escape, plural, say};
 use serde::Serialize;
 use tabwriter::TabWriter;
+
+use crate::paused;
 
 /// A row of a listing. With `--json`, its fields are those of the JSON object.
 pub trait Row: Serialize {
@@ -26,6 +29,24 @@ pub struct Listing {
 impl Listing {
     pub fn print<R: Row>(&self, rows: &[R]) -> Result<(), Failure> {
         self.print_under("", rows)
+    }
+
+    /// Prints rows about these groups. A table has no columns for a pause or for parked keys, so those
+    /// get lines on stderr.
+    pub fn print_of_groups<R: Row>(&self, groups: &[GroupInfo], rows: &[R]) -> Result<(), Failure> {
+        self.print(rows)?;
+        for group in groups.iter().filter(|_| !self.json) {
+            if let Some(paused) = paused::phrase(group) {
+                say(format!("group '{}' has been {paused}", group.name));
+            }
+            for rows in group.partitions.chunk_by(|a, b| a.topic == b.topic) {
+                if let parked @ 1.. = rows.iter().map(|row| row.parked).sum() {
+                    let (keys, topic) = (plural(parked, "parked key"), &rows[0].topic);
+                    say(format!("group '{}' has {keys} in topic '{topic}'", group.name));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// `heading` goes above a table, and is left out of JSON.

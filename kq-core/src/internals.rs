@@ -1,5 +1,7 @@
 //! All that the tools use of the library beyond its public API. Nothing else in `cli` reaches inside.
 
+pub mod groups;
+
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::os::fd::BorrowedFd;
@@ -16,7 +18,7 @@ pub use crate::local::format::bookmarks::{FileBookmark, FileId, Fingerprint, Log
 pub use crate::local::log::{Bookmarks, Comparison};
 pub use crate::local::maintenance::erase::{Erase, Erased, Found};
 pub use crate::local::sys::lease::has_writer;
-pub use crate::local::sys::process::{Process, host_name};
+pub use crate::local::sys::process::Process;
 pub use crate::plain::PlainRecord;
 pub use crate::polled::{Origins, write_lines};
 pub use crate::retry::{Ending, Retry, Streak};
@@ -121,8 +123,8 @@ pub fn partition_locks(consumer: &Consumer) -> Vec<BorrowedFd<'_>> {
 
 /// Joins all the consumers that get these options into one piped run, which commits once, at its end.
 ///
-/// In a folder they keep their partitions until they close, and other members wait for that. Unless
-/// they follow, they read to where the topics ended when they joined, whoever joins later.
+/// In a folder they keep their partitions until they close, and other members wait for that. Only a
+/// pause revokes them. Unless they follow, they read to where the topics ended when they joined, whoever joins later.
 pub fn committing_at_end(options: ConsumerOptions) -> ConsumerOptions {
     ConsumerOptions { piped_run: Some(fastrand::u64(..)), ..options }
 }
@@ -236,6 +238,11 @@ pub fn set_retries<'a>(
     let retries = retries.into_iter();
     let result = on!(&mut consumer.session, session => RetryTracker::set_retries(session, retries));
     consumer.in_group(result)
+}
+
+/// Stores the changes that were made through [`commit_mut`]. Emitted records still wait for a commit.
+pub fn write_commits(consumer: &mut Consumer) -> Result<()> {
+    set_retries(consumer, [])
 }
 
 /// Makes the next commit end the streak of dead letters.

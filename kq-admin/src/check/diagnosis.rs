@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use kq_core::cli::internals::Retry;
+
 /// A partition is hot with this many times the mean of its topic's others.
 const HOT: u64 = 4;
 
@@ -15,11 +17,16 @@ pub struct Limits {
     pub members: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct Group<'a> {
     pub name: &'a str,
     pub members: usize,
-    /// The processes of those members that are stopped, as by SIGSTOP.
-    pub stopped: BTreeSet<u32>,
+    /// The processes that are stopped, as by SIGSTOP, each with the name of its oldest member.
+    pub stopped: BTreeMap<u32, String>,
+    /// The members whose processes are in another container, and may be stopped for all that shows here.
+    pub out_of_sight: BTreeSet<String>,
+    /// If the group is paused, the words that say since when.
+    pub paused: Option<String>,
     /// Sorted by topic.
     pub partitions: Vec<Backlog<'a>>,
 }
@@ -33,6 +40,13 @@ pub struct Backlog<'a> {
     pub oldest: u64,
     pub end: u64,
     pub lag: u64,
+    /// How many records were deleted before the group had handled them.
+    pub missed: u64,
+    pub parked: u64,
+    /// The offset of the first record that has failed and is not done, and the state of its attempts.
+    pub failure: Option<(u64, Retry)>,
+    /// Whether that record's next attempt is not due yet.
+    pub is_waiting: bool,
     /// How many records after the oldest have been finished.
     pub overtaken: u64,
     pub age: Option<Duration>,
@@ -42,6 +56,13 @@ pub struct Backlog<'a> {
     /// The oldest record's sequence number. Ages cannot order records, since all of an append's
     /// records have one time.
     pub sequence: Option<u64>,
+}
+
+impl Backlog<'_> {
+    /// Whether its oldest record is known to wait because of a failure.
+    fn has_failed(&self) -> bool {
+        self.parked > 0 || self.failure.is_some_and(|(offset, _)| offset == self.oldest)
+    }
 }
 
 impl Group<'_> {
@@ -58,6 +79,13 @@ pub enum Cause<'a> {
     NoMember(Option<&'a str>),
     /// The member with this process id is stopped.
     Stopped(u32),
+    /// This member makes no progress, and its process cannot be seen.
+    OutOfSight(&'a str),
+    Paused,
+    /// So many records of the topic were deleted before the group had handled them.
+    Missed(&'a str, u64),
+    /// A record has failed, and is to be tried again. So many keys are parked in its topic.
+    Retrying(Backlog<'a>, u64),
     Stuck(Backlog<'a>),
     Hot(Backlog<'a>),
     /// This many members hold no partition.
@@ -100,15 +128,27 @@ pub fn age(partitions: &[Backlog<'_>]) -> Option<Duration> {
 pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
     let (is_behind, mut causes) = (limits.is_behind(group), Vec::new());
     let is_too_few = limits.is_too_few(group.members);
-    if group.members == 0 && (is_too_few || is_behind) {
+    let is_paused = group.paused.is_some();
+    // Runs from cron leave parked keys that are not due, so those are no sign of a missing member.
+    let is_only_parked =
+        group.partitions.iter().all(|it| it.lag == 0 || (it.parked > 0 && it.is_waiting));
+    if group.members == 0 && (is_too_few || (is_behind && !is_paused && !is_only_parked)) {
         causes.push(Cause::NoMember(None));
     } else if is_too_few {
         causes.push(Cause::FewMembers);
     }
+    if limits.lag.is_some() || limits.age.is_some() {
+        causes.extend(topics(group).filter_map(missed));
+    }
     // A stopped member may hold a lock that the others need, so no record or handler is to blame.
     let is_running = group.stopped.is_empty();
     if is_behind {
-        causes.extend(group.stopped.iter().copied().map(Cause::Stopped));
+        causes.extend(group.stopped.keys().copied().map(Cause::Stopped));
+    }
+    // The members of a paused group hold no partitions, so nothing else can be told of them.
+    if is_behind && is_paused {
+        causes.push(Cause::Paused);
+        return causes;
     }
     let (mut can_be_shared, idle) = (false, idle_members(group));
     for partitions in topics_to_blame(group, limits) {
@@ -119,12 +159,13 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         let stuck = stuck(partitions, group);
         // A backlog gathers behind a stuck record too. Only uneven writes make that partition hot.
         let is_only_stuck = |hot: &Backlog<'_>| {
-            stuck.iter().any(|it| it.partition == hot.partition)
+            (hot.has_failed() || stuck.iter().any(|it| it.partition == hot.partition))
                 && dominant(partitions, |it| it.end).is_none_or(|it| it.partition != hot.partition)
         };
         let hot = dominant(partitions, |it| it.lag).filter(|hot| !is_only_stuck(hot));
         if is_running {
-            causes.extend(stuck.into_iter().map(Cause::Stuck));
+            causes.extend(retrying(partitions));
+            causes.extend(stuck.into_iter().map(|record| blame(record, group)));
         }
         causes.extend(hot.map(Cause::Hot));
         can_be_shared |= holders > 0;
@@ -136,6 +177,29 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         causes.push(Cause::Idle(idle));
     }
     causes
+}
+
+fn missed<'a>(partitions: &[Backlog<'a>]) -> Option<Cause<'a>> {
+    let records = partitions.iter().map(|partition| partition.missed).sum();
+    (records > 0).then_some(Cause::Missed(partitions[0].topic, records))
+}
+
+/// The oldest of a topic's records that wait because of a failure.
+fn retrying<'a>(partitions: &[Backlog<'a>]) -> Option<Cause<'a>> {
+    let failed = partitions.iter().filter(|it| it.has_failed());
+    let oldest =
+        failed.max_by_key(|it| (it.failure.is_some(), it.sequence.map(Reverse), it.age))?;
+    Some(Cause::Retrying(*oldest, partitions.iter().map(|it| it.parked).sum()))
+}
+
+/// A record that no other has passed looks just the same under a member that is stopped.
+fn blame<'a>(record: Backlog<'a>, group: &Group<'a>) -> Cause<'a> {
+    match record.member {
+        Some(member) if record.overtaken == 0 && group.out_of_sight.contains(member) => {
+            Cause::OutOfSight(member)
+        }
+        _ => Cause::Stuck(record),
+    }
 }
 
 fn topics<'g, 'a>(group: &'g Group<'a>) -> impl Iterator<Item = &'g [Backlog<'a>]> {
@@ -169,9 +233,13 @@ fn idle_members(group: &Group<'_>) -> usize {
 /// For each member, and for the partitions that none holds, the oldest record that seems stuck.
 ///
 /// A record seems stuck if later records have passed it, or if its member has made no progress in
-/// any partition. A member that is making progress elsewhere may just not have reached the record.
+/// any partition. A member that is making progress elsewhere may just not have reached the record, and so may
+/// one that waits to retry another. A record that is known to have failed is not guessed at here.
 fn stuck<'a>(partitions: &[Backlog<'a>], group: &Group<'a>) -> Vec<Backlog<'a>> {
-    let moving = group.partitions.iter().filter(|it| it.lag > 0 && !it.stood_still);
+    let moving = group
+        .partitions
+        .iter()
+        .filter(|it| it.lag > 0 && (!it.stood_still || (it.has_failed() && it.parked == 0)));
     let moving: BTreeSet<_> = moving.filter_map(|it| it.member).collect();
     let seems_stuck = |it: &&Backlog<'a>| match it.member {
         Some(member) => it.stood_still && (it.overtaken > 0 || !moving.contains(member)),
@@ -179,7 +247,8 @@ fn stuck<'a>(partitions: &[Backlog<'a>], group: &Group<'a>) -> Vec<Backlog<'a>> 
     };
     let rank = |it: &Backlog<'_>| (it.overtaken > 0, it.sequence.map(Reverse), it.age);
     let mut by_member = BTreeMap::new();
-    for suspect in partitions.iter().filter(|it| it.lag > 0).filter(seems_stuck) {
+    for suspect in partitions.iter().filter(|it| it.lag > 0 && !it.has_failed()).filter(seems_stuck)
+    {
         let worst = by_member.entry(suspect.member).or_insert(*suspect);
         if rank(suspect) > rank(worst) {
             *worst = *suspect;

@@ -20,11 +20,11 @@ fn group(members: usize, partitions: &'static str) -> Group<'static> {
             age: (number(3) > 0).then(|| Duration::from_secs(number(4))),
             member: Some(words[5]).filter(|&name| name != "-"),
             stood_still: text.ends_with('!'),
-            sequence: None,
+            ..Backlog::default()
         }
     };
     let partitions = partitions.split(',').zip(0..).map(backlog).collect();
-    Group { name: "g", members, stopped: [].into(), partitions }
+    Group { name: "g", members, partitions, ..Group::default() }
 }
 
 fn verdict(group: &Group<'_>, limits: &Limits) -> String {
@@ -32,6 +32,10 @@ fn verdict(group: &Group<'_>, limits: &Limits) -> String {
         Cause::FewMembers => "few".into(),
         Cause::NoMember(topic) => format!("none:{}", topic.unwrap_or("*")),
         Cause::Stopped(pid) => format!("stopped:{pid}"),
+        Cause::OutOfSight(member) => format!("unseen:{member}"),
+        Cause::Paused => "paused".into(),
+        Cause::Missed(topic, records) => format!("missed:{topic}:{records}"),
+        Cause::Retrying(it, parked) => format!("retrying:{}+{parked}", it.partition),
         Cause::Stuck(it) => format!("stuck:{}@{}", it.partition, it.oldest),
         Cause::Hot(it) => format!("hot:{}", it.partition),
         Cause::Idle(count) => format!("idle:{count}"),
@@ -90,8 +94,33 @@ fn no_record_is_blamed_while_a_member_is_stopped() {
         ("t 0 500 500 99 a !, t 500 500 0 0 b !", "stopped:42"),
         ("t 0 0 0 0 a !, t 100 900 800 9 b !", "stopped:42 hot:1"),
     ] {
-        let group = Group { stopped: [42].into(), ..group(2, partitions) };
+        let group = Group { stopped: [(42, "a".into())].into(), ..group(2, partitions) };
         assert_eq!(verdict(&group, &LIMITS), expected, "{partitions}");
+    }
+}
+
+#[test]
+fn a_member_that_is_out_of_sight_is_named_unless_later_records_show_the_one_at_fault() {
+    for (partitions, expected) in [
+        ("t 3 9 6 70 a !, t 2 9 7 99 b !", "unseen:a stuck:1@2"),
+        ("t 7 500 1 99 a !", "stuck:0@7 idle:1"),
+    ] {
+        let group = Group { out_of_sight: ["a".into()].into(), ..group(2, partitions) };
+        assert_eq!(verdict(&group, &LIMITS), expected, "{partitions}");
+    }
+}
+
+#[test]
+fn a_pause_is_the_one_cause_of_a_backlog_and_excuses_nothing() {
+    let limits = Limits { members: Some(1), ..LIMITS };
+    for (members, partitions, limits, expected) in [
+        (3, "t 0 9 9 1 -", &LIMITS, ""),
+        (3, "t 7 500 1 99 -", &LIMITS, "paused"),
+        (0, "t 0 101 101 1 -", &LIMITS, "paused"),
+        (0, "t 0 101 101 1 -", &limits, "none:* paused"),
+    ] {
+        let group = Group { paused: Some(String::new()), ..group(members, partitions) };
+        assert_eq!(verdict(&group, limits), expected, "{partitions}");
     }
 }
 
@@ -115,5 +144,25 @@ fn the_command_in_a_remedy_keeps_the_groups_name_one_word() {
         let words = shlex::split(line.split_once("kq-admin group skip ").unwrap().1).unwrap();
         let flags = ["--store", "/s", "-t", "t", "-p", "0", "--offset", "7", "--execute"];
         assert_eq!(words, [&[name][..before], &flags, &["--", name][..after]].concat());
+    }
+}
+
+#[test]
+fn a_record_that_has_failed_explains_its_partition_and_those_that_wait_for_its_member() {
+    let limits = Limits { lag: Some(0), ..Limits::default() };
+    // The members, the partitions, the keys parked in the first, whether its retry is yet to be due.
+    let table = [
+        (1, "t 3 99 90 9 a !, t 3 9 6 9 a !", 0, true, "retrying:0+0 hot:0"),
+        (1, "t 3 9 2 9 a !, t 3 9 6 9 a !", 0, true, "retrying:0+0"),
+        (1, "t 3 9 2 9 a !, t 3 9 2 9 a !", 2, true, "retrying:0+2 stuck:1@3"),
+        (0, "t 3 9 2 9 -, t 9 9 0 0 -", 1, true, "retrying:0+1"),
+        (0, "t 3 9 2 9 -, t 9 9 0 0 -", 1, false, "none:* retrying:0+1"),
+    ];
+    for (members, partitions, parked, is_waiting, expected) in table {
+        let mut group = group(members, partitions);
+        let first = &mut group.partitions[0];
+        (first.parked, first.is_waiting, first.failure) =
+            (parked, is_waiting, Some((3, Default::default())));
+        assert_eq!(verdict(&group, &limits), expected, "{partitions}");
     }
 }

@@ -89,6 +89,14 @@ fn outlook(reader: &Reader) -> Span<'static> {
         Outlook::Never => "never".red(),
         Outlook::Stalled => "stalled".red(),
         Outlook::NoMember => "no member".red(),
+        Outlook::Parked(keys @ ..1000) => format!("{keys} parked").red(),
+        Outlook::Parked(keys) => format!("{}k parked", keys / 1000).red(),
+        Outlook::Paused(time) => {
+            // The column has room for the larger unit alone.
+            let age = listing::age(time);
+            let larger = age.split_inclusive(char::is_alphabetic).next().unwrap_or_default();
+            format!("paused {larger}").yellow()
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use super::spill::{self, SpillReader};
 use super::stdin::CommandInput;
 
 /// This many bytes add one to a task's weight, as one range of offsets does.
-const BYTES_PER_WEIGHT: u64 = 4096;
+pub const BYTES_PER_WEIGHT: u64 = 4096;
 
 /// How much of each record a task keeps, beside the text for the command's stdin.
 #[derive(Clone, Copy, PartialEq)]

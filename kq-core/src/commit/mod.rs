@@ -25,7 +25,7 @@ pub struct Commit {
     done: OffsetSet,
     /// It has at least one key, and has passed all that is in `done`.
     parking: Option<Parking>,
-    /// Only records that are not done have a retry state, and of a parked key only the first.
+    /// Only records that are not done have a retry state.
     retries: BTreeMap<Offset, Retry>,
     /// This partition's part of the streak of dead letters, which Kafka can store nowhere else. A folder
     /// keeps one streak for the whole topic, and leaves this empty.
@@ -109,14 +109,13 @@ impl Commit {
             parking.follow(&self.done);
             self.done.insert(Offset(0)..parking.next());
         }
-        if let Some(parking) = self.parking.take_if(|parking| parking.keys.is_empty()) {
+        // A key's count may be too high, and then only this shows that nothing is left of it.
+        let is_over =
+            |parking: &mut Parking| parking.keys.is_empty() || parking.passed == self.done;
+        if let Some(parking) = self.parking.take_if(is_over) {
             self.done = parking.passed;
         }
-        if !self.retries.is_empty() {
-            let firsts: BTreeSet<_> = self.first_parked_records().collect();
-            let passed = self.parking.as_ref().map_or(&self.done, |parking| &parking.passed);
-            self.retries.retain(|offset, _| !passed.contains(*offset) || firsts.contains(offset));
-        }
+        self.retries.retain(|&offset, _| !self.done.contains(offset));
     }
 
     /// Fails if the commit is ahead of its partition's `end`, which no crash can bring about.
@@ -144,12 +143,7 @@ impl Commit {
     /// Sets or clears the retry state of a record that is not done. Says whether that is a change.
     pub fn set_retry(&mut self, offset: Offset, retry: Option<Retry>) -> bool {
         match retry {
-            Some(_)
-                if self.passed().contains(offset)
-                    && self.first_parked_records().all(|first| first != offset) =>
-            {
-                false
-            }
+            Some(_) if self.done.contains(offset) => false,
             Some(retry) => self.retries.insert(offset, retry) != Some(retry),
             None => self.retries.remove(&offset).is_some(),
         }
@@ -189,23 +183,19 @@ impl Commit {
         keys.map(|(&key, &parked)| (key, parked))
     }
 
-    fn first_parked_records(&self) -> impl Iterator<Item = Offset> {
-        let keys = self.parked_keys().filter(|(_, parked)| parked.starts_at_record);
-        keys.map(|(_, parked)| parked.first)
-    }
-
     /// Whether the record with this offset and key has been passed over, and waits.
     pub fn is_parked(&self, offset: Offset, key: KeyHash) -> bool {
         self.parking.as_ref().is_some_and(|parking| parking.holds(offset, key))
             && !self.done.contains(offset)
     }
 
-    /// The offset of the first record of everything that is parked: each key, each record that waits
-    /// alone, and the partition as a whole.
-    pub(crate) fn parked_offsets(&self) -> impl Iterator<Item = Offset> {
-        let alone = self.retries.iter().filter(|(_, retry)| retry.is_parked);
-        let alone = alone.map(|(&offset, _)| offset).filter(|&it| !self.passed().contains(it));
-        self.parked_keys().map(|(_, parked)| parked.first).chain(alone)
+    /// How many things are parked: keys, records that wait alone, and the partition as a whole.
+    pub(crate) fn parked_count(&self) -> u64 {
+        let others = self
+            .retries
+            .iter()
+            .filter(|(at, retry)| retry.is_parked && !self.passed().contains(**at));
+        (self.parked_keys().count() + others.count()) as u64
     }
 
     /// Passes over a record of this key, which parks the key if it is not parked yet. The record has the
@@ -243,6 +233,10 @@ impl Commit {
         if let Some(parking) = &mut self.parking {
             change(parking);
             parking.revision = parking.revision.saturating_add(1);
+            // Of the records that were passed, only the first of each parked key is tried again.
+            let firsts = parking.keys.values().filter(|parked| parked.starts_at_record);
+            let firsts: BTreeSet<_> = firsts.map(|parked| parked.first).collect();
+            self.retries.retain(|at, _| !parking.passed.contains(*at) || firsts.contains(at));
             self.normalize();
         }
     }

@@ -120,7 +120,7 @@ proptest! {
         let end = Offset(keys.len() as u64);
         let (done, parked) = Default::default();
         let mut model = Model { keys, commit: Commit::default(), done, parked };
-        let mut history = Vec::new();
+        let (mut history, mut register) = (Vec::new(), Commit::default());
         for (action, key) in steps {
             model.step(action, key);
             let commit = &model.commit;
@@ -133,6 +133,8 @@ proptest! {
                     prop_assert_eq!(&model.done_in(&one), &model.done);
                 }
             }
+            register.merge(commit);
+            prop_assert_eq!(&model.done_in(&register), &model.done);
             history.push(commit.clone());
         }
     }
@@ -151,9 +153,33 @@ fn a_parked_key_costs_the_same_however_many_records_it_has() {
     assert!(commit.done().ranges().is_empty() && commit.passed().ranges().is_empty());
 
     let retry = Some(Retry::default());
-    assert_eq!([5, 7].map(|offset| commit.set_retry(Offset(offset), retry)), [true, false]);
+    assert_eq!(
+        [4, 5, 1005].map(|offset| commit.set_retry(Offset(offset), retry)),
+        [false, true, true]
+    );
+    commit.mark_passed(Offset(0)..Offset(1006));
+    assert!(commit.retries().keys().eq(&[Offset(5)]));
     commit.advance(Offset(1005));
-    assert_eq!(commit, Commit::at(Offset(1005)));
+    assert_eq!(commit, Commit::at(Offset(1006)));
+}
+
+#[test]
+fn a_key_that_has_recovered_does_not_linger_in_a_register_and_hide_the_next() {
+    let (recovered, failing) = (KeyHash::of(b"recovered"), KeyHash::of(b"failing"));
+    let mut commit = Commit::at(Offset(6));
+    commit.park(recovered, Offset(6)..Offset(7));
+    commit.park(recovered, Offset(7)..Offset(8));
+    commit.mark_passed(Offset(9)..Offset(20));
+    commit.update_parked_key(recovered, |parked| {
+        *parked = ParkedKey { first: Offset(7), starts_at_record: false, records: 1 };
+    });
+    let mut register = commit.clone();
+
+    commit.update_parked_key(recovered, |parked| parked.records = 0);
+    commit.park(failing, Offset(8)..Offset(9));
+    commit.mark_passed(Offset(20)..Offset(30));
+    register.merge(&commit);
+    assert_eq!(register, commit);
 }
 
 #[test]

@@ -78,6 +78,14 @@ impl GroupAdmin for Folder {
         Folder::edit_commits(self, name, topic, partitions, change)
     }
 
+    fn commit_in(&self, name: &GroupName, place: &TopicPartition) -> Result<Commit> {
+        self.with_group(name, |root, group| group.commit_in(root, place))
+    }
+
+    fn delete_commits(&self, name: &GroupName, topic: &TopicName) -> Result<()> {
+        self.with_group(name, |root, group| group.delete_commits(root, topic))
+    }
+
     fn delete_group(&self, name: &GroupName) -> Result<()> {
         Folder::delete_group(self, name)
     }

@@ -24,6 +24,7 @@ mod shared {
     pub mod fixtures;
     mod follow;
     mod formats;
+    mod group_commands;
     mod groups;
     mod handlers;
     mod latest;
@@ -31,6 +32,7 @@ mod shared {
     mod messages;
     mod metrics;
     mod once;
+    mod parked_reports;
     mod peek;
     mod period;
     mod produce;

@@ -10,7 +10,16 @@ fn reader(members: usize, age: u64, samples: &[(u64, u64, u64, u64)]) -> Reader 
         series.with(Sample { time, end, lag, done: end - lag, missed })
     });
     let (group, topic) = ("g".parse().unwrap(), "t".parse().unwrap());
-    Reader { group, topic, members, idle: 0, age: Some(Duration::from_secs(age)), series }
+    Reader {
+        group,
+        topic,
+        members,
+        idle: 0,
+        age: Some(Duration::from_secs(age)),
+        paused: None,
+        parked: 0,
+        series,
+    }
 }
 
 #[test]
@@ -49,4 +58,10 @@ fn a_trend_keeps_only_its_latest_samples() {
     let series = reader(1, 9, &samples).series;
     assert_eq!(series.lags(), (940..1000).map(f64::from).collect::<Vec<_>>());
     assert_eq!(series.rates_in(), [5.0; HISTORY - 1]);
+}
+
+#[test]
+fn parked_keys_are_shown_in_place_of_a_forecast() {
+    let reader = Reader { parked: 3, ..reader(1, 60, &[(0, 10, 5, 0), (10, 10, 5, 0)]) };
+    assert_eq!((reader.outlook(), reader.is_behind()), (Outlook::Parked(3), true));
 }

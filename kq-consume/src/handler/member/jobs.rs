@@ -26,10 +26,7 @@ impl Member<'_> {
             let Some(id) = self.scheduler.peek(now) else {
                 return Ok(self.scheduler.next_start(now));
             };
-            let work = self.scheduler.task(id);
-            if let Some(due) = work.resume_at.take()
-                && due > now
-            {
+            if let Some(due) = self.stored_wait(id, now) {
                 self.scheduler.start(now);
                 self.resume_wait(id, due)?;
                 continue;
@@ -49,16 +46,17 @@ impl Member<'_> {
     }
 
     /// Goes on with a wait for a retry that an earlier run has begun.
-    fn resume_wait(&mut self, id: TaskId, due: Instant) -> Result<(), Failure> {
-        let work = self.scheduler.task(id);
+    fn resume_wait(&mut self, id: TaskId, due: Due) -> Result<(), Failure> {
+        let (work, now) = (self.scheduler.task(id), Instant::now());
         match (self.context.handler.keeps_going, work.task.records) {
             (false, _) => {
-                work.announce_wait(self.context, due.saturating_duration_since(Instant::now()));
-                self.scheduler.postpone(id, due);
+                let time = due.time.unwrap_or(now);
+                work.announce_wait(self.context, time.saturating_duration_since(now));
+                self.scheduler.postpone(id, time);
             }
-            (true, 1) => drop(self.park(id, Due { time: Some(due), is_spent: false })?),
+            (true, 1) => drop(self.park(id, due)?),
             // A batch cannot be parked, and halving it will show which of its keys have to wait.
-            (true, _) => self.scheduler.postpone(id, Instant::now()),
+            (true, _) => self.scheduler.postpone(id, now),
         }
         Ok(())
     }
@@ -199,8 +197,9 @@ impl Member<'_> {
         match next {
             Next::RunAfter(delay) => self.scheduler.postpone(id, Instant::now() + delay),
             Next::Commit => self.done.push(id),
-            Next::Leave => {}
-            Next::Park(park) => self.park_failed(id, park)?,
+            Next::Park(park) if self.may_commit => self.park_failed(id, park)?,
+            // Parking would say that the key's earlier records are done, though they were not committed.
+            Next::Park(_) | Next::Leave => {}
         }
         Ok(())
     }

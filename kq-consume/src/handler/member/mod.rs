@@ -41,8 +41,6 @@ pub struct Member<'a> {
     batcher: Batcher<'a>,
     scheduler: Scheduler<Work>,
     parking: Parking<'a>,
-    /// How many records the last poll brought, if none of them was to run.
-    passed_over: usize,
     /// The tasks that have succeeded or are dead letters, and are not yet committed.
     done: Vec<TaskId>,
     uncommitted: Uncommitted,
@@ -71,7 +69,6 @@ impl<'a> Member<'a> {
             batcher: Batcher::new(context.handler, &context.run.plan.format, window),
             scheduler: Scheduler::new(context.handler.jobs, window),
             parking: Parking::new(context),
-            passed_over: 0,
             done: Vec::new(),
             uncommitted: Uncommitted::new(context.handler),
             revoked: Vec::new(),
@@ -97,7 +94,7 @@ impl<'a> Member<'a> {
         if self.context.has_given_up.load(Ordering::SeqCst) {
             self.clear_all_retries();
         }
-        self.context.left_parked().add(self.parking.summary());
+        self.parking.note_left();
         let closed = self.consumer.close().map_err(Failure::from);
         let ended = self.workers.close(&self.epoll, &self.clock);
         self.failure.map_or(closed.and(ended), Err)
@@ -137,7 +134,8 @@ impl<'a> Member<'a> {
 
     /// Schedules the new tasks, starts those that are due, and polls once. Breaks if nothing is left.
     fn step(&mut self) -> Result<ControlFlow<()>, Failure> {
-        let unpark_in = self.unpark_due()?;
+        let now = Instant::now();
+        let load_in = self.unpark_due(now)?;
         for (lane, task) in self.batcher.sealed.drain(..) {
             let weight = task.weight();
             self.scheduler.add(Work::resume(task, self.context, &mut self.consumer)?, lane, weight);
@@ -147,6 +145,7 @@ impl<'a> Member<'a> {
         if self.scheduler.is_empty() && self.batcher.is_empty() && self.try_to_leave()? {
             return Ok(ControlFlow::Break(()));
         }
+        let unpark_in = load_in.min(self.parking.time_until_due(now));
         self.poll(self.time_until_due(next_start).min(unpark_in))?;
         Ok(ControlFlow::Continue(()))
     }
@@ -184,11 +183,12 @@ impl<'a> Member<'a> {
             return Ok(());
         }
         let is_revoked = |work: &Work| self.revoked.iter().any(|input| work.reads(input));
-        // Single records that are not running are dropped, and the next owner reads them again. A
-        // batch also has records of the partitions that stay, so it has to run first.
-        if self.context.handler.batch.is_none() {
+        // Tasks that are not running are dropped, and the next owner reads them again. But a batch that
+        // also has records of the partitions that stay has to run, and then so do the others, in order.
+        let is_mixed = |work: &Work| is_revoked(work) && !work.reads_only(&self.revoked);
+        if !self.scheduler.tasks().any(is_mixed) {
             let withdrawn = self.scheduler.withdraw(is_revoked);
-            self.context.run.quota.refund(withdrawn.len() as u64);
+            self.context.run.quota.refund(withdrawn.iter().map(Work::records).sum());
         }
         if !self.scheduler.tasks().any(is_revoked) {
             self.revoked.clear();

@@ -28,6 +28,16 @@ impl Member<'_> {
         Ok(())
     }
 
+    /// If the task's record has failed before and is not due, when it is.
+    pub(super) fn stored_wait(&mut self, id: TaskId, now: Instant) -> Option<Due> {
+        let work = self.scheduler.task(id);
+        let time = work.resume_at.take().filter(|&due| due > now);
+        let record =
+            work.task.first.as_ref().filter(|it| work.task.stored_retry.is_some() && !it.is_parked);
+        let spent = record.and_then(|it| self.context.left_parked().spent(it.input, it.unit));
+        spent.filter(|_| work.task.records == 1).or(time.map(|_| Due { time, is_spent: false }))
+    }
+
     /// Parks the one record of a task that has started, and returns the unit that is parked with it.
     pub(super) fn park(&mut self, id: TaskId, due: Due) -> Result<Unit, Failure> {
         // Parking a key says that its earlier records are done, so their results must be stored first.
@@ -47,7 +57,7 @@ impl Member<'_> {
             self.parking.pass_over(&mut self.consumer, &dropped);
         }
         self.context.run.quota.refund(1 + dropped.len() as u64);
-        internals::set_retries(&mut self.consumer, [])?;
+        internals::write_commits(&mut self.consumer)?;
         Ok(unit)
     }
 
@@ -65,12 +75,12 @@ impl Member<'_> {
         Ok(dropped)
     }
 
-    /// Takes up what is parked and due. Returns how soon that has to be done again.
-    pub(super) fn unpark_due(&mut self) -> Result<Duration, Failure> {
+    /// Takes up what is parked and due at `now`. Returns how soon that has to go on.
+    pub(super) fn unpark_due(&mut self, now: Instant) -> Result<Duration, Failure> {
         if !self.context.handler.keeps_going {
             return Ok(Duration::MAX);
         }
-        let (now, scheduler, uncommitted) = (Instant::now(), &self.scheduler, &self.uncommitted);
+        let (scheduler, uncommitted) = (&self.scheduler, &self.uncommitted);
         let has_tasks = |input| {
             !uncommitted.is_empty()
                 || scheduler.tasks().any(|work| work.has_polled_records_of(input))
@@ -80,8 +90,7 @@ impl Member<'_> {
             self.input.set_unless_limit_reached(InputState::Reading);
         }
         let most = self.most_parked_records_loaded();
-        let again_in = self.parking.load_due(&mut self.consumer, &mut self.batcher, most, now)?;
-        Ok(again_in.min(self.parking.time_until_due(now)))
+        self.parking.load_due(&mut self.consumer, &mut self.batcher, most, now)
     }
 
     /// Parked records take at most half of the window, so that the reader keeps some. But if the reader

@@ -16,8 +16,8 @@ use crate::plan::{HandlerPlan, Plan};
 const FETCH_TIMEOUT: Duration = Duration::from_secs(2);
 /// Nothing signals that another member has given some of `-n` back, so the quota is read this often.
 const QUOTA_INTERVAL: Duration = Duration::from_millis(50);
-/// The most records of a poll that is larger than the member has room for.
-const MAX_PASSED_OVER: usize = 1024;
+/// The most polls in a row that bring only parked records, so that running jobs are not kept waiting.
+const MAX_POLLS: usize = 1024;
 
 /// Whether more records are to come.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,14 +39,21 @@ impl InputState {
 }
 
 impl Member<'_> {
-    /// Polls once. It waits no longer than `longest`, or until a job needs a check.
-    pub(super) fn poll(&mut self, longest: Duration) -> Result<(), Failure> {
-        let run = self.context.run;
-        let mut capacity = self.batcher.capacity(self.scheduler.capacity());
-        if capacity > 0 {
-            // The records of parked keys take no room, so polls grow while they bring only those.
-            capacity = capacity.max(MAX_PASSED_OVER.min(2 * self.passed_over));
+    /// Polls for the next event. It waits no longer than `longest`, or until a job needs a check.
+    pub(super) fn poll(&mut self, mut longest: Duration) -> Result<(), Failure> {
+        for _ in 0..MAX_POLLS {
+            if !self.poll_once(longest)? {
+                break;
+            }
+            longest = Duration::ZERO;
         }
+        Ok(())
+    }
+
+    /// Returns whether the poll has brought only records that are parked, and so changed nothing.
+    fn poll_once(&mut self, longest: Duration) -> Result<bool, Failure> {
+        let run = self.context.run;
+        let capacity = self.batcher.capacity(self.scheduler.capacity());
         let allowed = match self.input {
             InputState::LimitReached => 0,
             InputState::Reading | InputState::CaughtUp => capacity.min(run.quota.left()),
@@ -84,7 +91,7 @@ impl Member<'_> {
                 }
                 self.parking.pass_over(&mut self.consumer, &parked);
                 run.quota.refund(unclaimed as u64);
-                self.passed_over = if unclaimed == claimed { claimed } else { 0 };
+                return Ok(unclaimed == claimed);
             }
             Event::Assigned(partitions) => {
                 self.input.set_unless_limit_reached(InputState::Reading);
@@ -113,7 +120,7 @@ impl Member<'_> {
             Event::Idle if capacity > 0 => self.batcher.seal_overdue(),
             event => notices::tell_of_event(event),
         }
-        Ok(())
+        Ok(false)
     }
 
     /// How long a poll may wait, when the member has room for `capacity` records and `-n` lets it

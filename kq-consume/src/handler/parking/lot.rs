@@ -84,16 +84,20 @@ impl Lot {
         self.entries.keys().copied()
     }
 
-    /// When each of those that wait is due.
-    pub fn dues(&self) -> impl Iterator<Item = Due> {
-        self.entries.values().filter_map(|entry| match entry.state {
-            State::Waiting(due) => Some(due),
+    /// Those that wait, and when each is due.
+    pub fn waiting(&self) -> impl Iterator<Item = (Unit, Due)> {
+        self.entries.iter().filter_map(|(&unit, entry)| match entry.state {
+            State::Waiting(due) => Some((unit, due)),
             State::Recovering { .. } => None,
         })
     }
 
     pub fn is_recovering(&self) -> bool {
-        self.dues().count() < self.len()
+        self.waiting().count() < self.len()
+    }
+
+    pub fn is_sweeping(&self) -> bool {
+        self.entries.values().any(Entry::is_in_sweep)
     }
 
     pub fn loaded(&self) -> u64 {
@@ -137,7 +141,7 @@ impl Lot {
 
     /// The offsets that the sweep is to read next. If no sweep is under way, this begins one.
     pub fn wanted(&mut self, now: Instant) -> Option<Range<Offset>> {
-        if !self.entries.values().any(Entry::is_in_sweep) {
+        if !self.is_sweeping() {
             for entry in self.entries.values_mut() {
                 let allowance = match entry.state {
                     State::Waiting(due) if due.has_come(now) => 1,

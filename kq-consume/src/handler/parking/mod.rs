@@ -53,7 +53,7 @@ struct Partition {
     hold: Option<Hold>,
     /// The records that were parked alone when the partition was read again. The reader brings them a
     /// second time.
-    known: BTreeSet<Offset>,
+    parked_alone: BTreeSet<Offset>,
     is_revoked: bool,
 }
 
@@ -102,9 +102,11 @@ impl<'a> Parking<'a> {
                 shortened.push((topic, input.partition, parked.first, Some(retry)));
             }
             let time = Instant::now().checked_add(cli::time_until(retry.due));
+            let due = self.context.left_parked().spent(input, Unit::Key(key));
+            let due = due.unwrap_or(Due { time, is_spent: false });
             let lot = &mut self.partitions.entry(input).or_default().lot;
             let offsets = parked.first..commit.reach();
-            lot.park(Unit::Key(key), offsets, parked.records, Due { time, is_spent: false });
+            lot.park(Unit::Key(key), offsets, parked.records, due);
         }
         if !shortened.is_empty() {
             internals::set_retries(consumer, shortened)?;
@@ -124,7 +126,7 @@ impl<'a> Parking<'a> {
 
     pub fn admit(&mut self, record: &RecordLocation) -> Admission {
         let Some(partition) = self.partitions.get_mut(&record.input) else { return Admission::Run };
-        if partition.hold.is_some() || partition.known.remove(&record.offset()) {
+        if partition.hold.is_some() || partition.parked_alone.remove(&record.offset()) {
             Admission::Drop
         } else if partition.lot.contains(record.unit) {
             Admission::Park
@@ -160,6 +162,9 @@ impl<'a> Parking<'a> {
         } else {
             Unit::Partition
         };
+        if due.time.is_none() {
+            self.context.left_parked().note(record.input, unit, due);
+        }
         let (offset, marking) = (record.offset(), self.context.handler.parked_records());
         let Some((partition, commit)) = self.with_commit(consumer, record.input) else {
             return unit;
@@ -260,7 +265,7 @@ impl<'a> Parking<'a> {
                 internals::read_again(consumer, topic, input.partition)?;
                 let alone =
                     |unit| if let Unit::Record(offset) = unit { Some(offset) } else { None };
-                (partition.hold, partition.known) =
+                (partition.hold, partition.parked_alone) =
                     (None, partition.lot.units().filter_map(alone).collect());
                 restarted.push(input);
             }
@@ -273,7 +278,9 @@ impl<'a> Parking<'a> {
     }
 
     fn dues(&self) -> impl Iterator<Item = Due> {
-        self.kept().flat_map(|it| it.lot.dues().chain(it.hold.as_ref().map(|hold| hold.due)))
+        self.kept().flat_map(|it| {
+            it.lot.waiting().map(|(_, due)| due).chain(it.hold.as_ref().map(|hold| hold.due))
+        })
     }
 
     /// How long until the next thing falls due. What is due already waits for a task to end instead.
@@ -287,7 +294,14 @@ impl<'a> Parking<'a> {
         !self.kept().any(|it| it.lot.is_recovering()) && !self.dues().any(|due| due.has_come(now))
     }
 
-    pub fn summary(&self) -> Summary {
-        Summary::of(self.dues())
+    /// Adds what waits to the run's summary.
+    pub fn note_left(&self) {
+        let mut summary = self.context.left_parked();
+        for (&input, partition) in self.partitions.iter().filter(|(_, it)| !it.is_revoked) {
+            let hold = partition.hold.as_ref().map(|hold| (Unit::Partition, hold.due));
+            for (unit, due) in partition.lot.waiting().chain(hold) {
+                summary.note(input, unit, due);
+            }
+        }
     }
 }

@@ -7,12 +7,13 @@ use kq_core::cli::internals::{self, KeyHash, Retry};
 use kq_core::cli::{self, Failure, say};
 use kq_core::{Consumer, Record};
 
-use super::Parking;
 use super::lot::Taken;
 use super::walker::{Walked, Walker};
+use super::{Parking, Partition};
 use crate::handler::batcher::Batcher;
 use crate::handler::location::{InputPartition, RecordLocation, Unit};
 use crate::handler::spill;
+use crate::handler::task::BYTES_PER_WEIGHT;
 
 /// The most walkers of a member. On Kafka each is a client, with threads and connections of its own.
 const MAX_WALKERS: usize = 16;
@@ -20,7 +21,7 @@ const MAX_WALKERS: usize = 16;
 const FETCH_INTERVAL: Duration = Duration::from_millis(2);
 
 impl Parking<'_> {
-    /// Loads parked records that are due at `now`, until `most` are loaded in all. Returns how soon it
+    /// Loads parked records that are due at `now`, until `most` are loaded in all, or fewer if they are large. Returns how soon it
     /// must be called again, even if no task ends and nothing more falls due.
     pub fn load_due(
         &mut self,
@@ -37,16 +38,22 @@ impl Parking<'_> {
         for (_, input) in inputs {
             again_in = again_in.min(self.sweep(consumer, batcher, input, &mut room, now)?);
             if self.unpark_recovered(consumer, input) {
-                internals::set_retries(consumer, [])?;
+                internals::write_commits(consumer)?;
             }
         }
-        for partition in self.partitions.values_mut() {
-            if partition.walker.take_if(|_| !partition.lot.is_recovering()).is_some() {
-                // Another partition may have been waiting for a walker.
+        // Another partition may be waiting for a walker, so at the limit none is kept between sweeps.
+        let is_at_limit = self.walkers() >= MAX_WALKERS;
+        for Partition { lot, walker, .. } in self.partitions.values_mut() {
+            let is_needed = if is_at_limit { lot.is_sweeping() } else { lot.is_recovering() };
+            if walker.take_if(|_| !is_needed).is_some() {
                 again_in = Duration::ZERO;
             }
         }
         Ok(again_in)
+    }
+
+    fn walkers(&self) -> usize {
+        self.partitions.values().filter(|partition| partition.walker.is_some()).count()
     }
 
     /// Goes on with one partition's sweep, and takes what it loads off `room`.
@@ -59,7 +66,7 @@ impl Parking<'_> {
         now: Instant,
     ) -> Result<Duration, Failure> {
         let (plan, quota) = (self.context.run.plan, &self.context.run.quota);
-        let walkers = self.partitions.values().filter(|it| it.walker.is_some()).count();
+        let (handler, walkers) = (self.context.handler, self.walkers());
         let commit = internals::commit_of(consumer, input.topic(plan), input.partition);
         let Some((partition, commit)) = self.partitions.get_mut(&input).zip(commit) else {
             return Ok(Duration::MAX);
@@ -83,7 +90,10 @@ impl Parking<'_> {
         let mut has_claim = true;
         let walked = walker.walk(wanted.end, |record: &Record<'_>| {
             let offset = record.offset();
-            let key = record.key().map(KeyHash::of).filter(|&key| commit.is_parked(offset, key));
+            let key = record
+                .key()
+                .map(KeyHash::of)
+                .filter(|&key| handler.parks_keys() && commit.is_parked(offset, key));
             let unit = key.map_or(Unit::Record(offset), Unit::Key);
             let taken = lot.take(unit, offset);
             if taken == Taken::No {
@@ -93,7 +103,11 @@ impl Parking<'_> {
                 RecordLocation { input, offsets: offset..offset.next(), unit, is_parked: true };
             let retry = commit.retries().get(&offset).map(|&retry| Retry { due: 0, ..retry });
             batcher.add(location, record, retry, Duration::ZERO).map_err(spill::failed)?;
-            *room -= 1;
+            // A batch's records share their files, and a single record has its own.
+            let size = record.value().map_or(0, <[u8]>::len) as u64;
+            *room = room.saturating_sub(
+                1 + if handler.batch.is_none() { 2 * size / BYTES_PER_WEIGHT } else { 0 },
+            );
             has_claim = taken == Taken::Yes && *room > 0 && quota.claim(1) == 1;
             Ok(if has_claim { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         });

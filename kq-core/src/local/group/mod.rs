@@ -14,7 +14,9 @@ mod lag;
 mod member;
 mod member_list;
 mod missing_locks;
+mod pause;
 mod peek;
+mod peer;
 mod piped;
 mod readers;
 mod report;
@@ -28,6 +30,7 @@ pub use folder::{Group, GroupFolder};
 pub use member::Member;
 pub use member_list::Check;
 pub use peek::peek;
+pub use peer::Peer;
 pub use readers::{check_none_is_ahead, consumed, forget_output, forget_topic};
 pub use share::Share;
 pub use survey::survey;
@@ -35,5 +38,5 @@ pub use {
     feeders::{LostResults, feeding_groups, lost_results, restore_checkpoints},
     folder::{GROUPS, folder_name},
     missing_locks::missing_lock_files,
-    transfer::{furthest, overwrite, registers},
+    transfer::{furthest, overwrite, overwrite_pause, registers},
 };

@@ -6,6 +6,7 @@ pub mod erasing;
 pub mod files;
 pub mod journaling;
 pub mod maintenance;
+pub mod pausing;
 pub mod producing;
 pub mod upgrading;
 

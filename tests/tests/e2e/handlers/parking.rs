@@ -150,6 +150,33 @@ fn parked_records_are_not_done_for_any_other_reader() {
 }
 
 #[test]
+fn a_run_in_another_order_retries_parked_records_and_loses_none() {
+    for order in ["none", "partition"] {
+        let kq = outage("", 6, 2);
+        kq.sh("kq-consume t -g g --keep-going -- sh deliver").run().exits(1);
+        recover(&kq);
+        kq.write("bad-2", "");
+        let run = format!("{RETRY_NOW} --order {order} -- sh deliver");
+        kq.sh(&run).run().exits(1).says("retry 5 of 5").says("out of retries: 1 parked");
+        recover(&kq);
+        kq.sh(&run).ok();
+        assert_eq!(sorted(text(&kq, "done")), seq(0..6), "{order}");
+    }
+}
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn threads_try_a_key_that_is_out_of_retries_only_once() {
+    let kq = queue("--partitions 2 -p 0 -k k0", "0\n");
+    kq.sh("kq-produce t -p 1 -k k1 -m 1").ok();
+    // The second member has work until the first has left, and then gets its partition.
+    let slow = "until [ $(kq-admin group describe g --json | wc -l) = 1 ]; do sleep 0.01; done";
+    kq.write("handler", format!("echo $KQ_KEY >>attempts; [ $KQ_KEY = k1 ] || exit 75; {slow}"));
+    kq.sh("kq-consume t -g g --threads 2 --keep-going -- sh handler").fails(1, ": 1 parked key;");
+    assert_eq!(text(&kq, "attempts").matches("k0").count(), 1);
+}
+
+#[test]
 fn a_skip_takes_one_parked_record_and_a_reset_unparks_all() {
     let kq = outage("", 9, 3);
     kq.sh(format!("{RUN} -- sh deliver")).warns("is parked");

@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub topics: Vec<TopicSnapshot>,
     /// In the order of their names.
     pub groups: Vec<(GroupName, Vec<(TopicId, Offsets)>)>,
+    /// The groups that are paused, and since when.
+    pub pauses: HashMap<GroupName, i64>,
     ids: HashSet<TopicId>,
 }
 
@@ -59,8 +61,15 @@ impl Snapshot {
         // The store may itself be a backup. While its maintenance locks are held, no backup into it
         // can begin to install.
         root.check_finished()?;
-        let (mut snapshot, mut locks) =
-            (Self { topics: Vec::new(), groups: Vec::new(), ids: HashSet::new() }, Vec::new());
+        let (mut snapshot, mut locks) = (
+            Self {
+                topics: Vec::new(),
+                groups: Vec::new(),
+                pauses: HashMap::new(),
+                ids: HashSet::new(),
+            },
+            Vec::new(),
+        );
         for (maintenance, name) in locked {
             let topic = Topic::open(root, &name)?;
             let lock = topic.lock()?;
@@ -75,6 +84,9 @@ impl Snapshot {
         for name in Group::names(root)? {
             let mut offsets = group::registers(root, &name)?;
             offsets.retain(|&(id, _)| snapshot.has_id(id));
+            if let Some(since) = Group::open(root, &name)?.paused_since()? {
+                snapshot.pauses.insert(name.clone(), since);
+            }
             snapshot.groups.push((name, offsets));
         }
         Ok((Topic::names(root)? == names).then_some(snapshot))
