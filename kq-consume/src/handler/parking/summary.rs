@@ -49,7 +49,7 @@ impl Summary {
                 Unit::Record(_) => "parked record",
                 Unit::Partition => "parked partition",
             };
-            *by_noun.entry(noun).or_insert(0) += 1;
+            *by_noun.entry(noun).or_insert(0u64) += 1;
         }
         let parts: Vec<_> = by_noun.into_iter().map(|(noun, count)| plural(count, noun)).collect();
         (!parts.is_empty()).then(|| parts.join(" and "))
