@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use kq_core::cli::internals::groups::is_paused;
-use kq_core::cli::{Stop, say};
+use kq_core::cli::{Stop, say, suggested_command};
 use kq_core::{ErrorKind, Event, GroupName, Start, TopicName};
 
 use crate::plan::Plan;
@@ -42,7 +42,9 @@ pub fn introduce(plan: &Plan) {
         say(format!("the hard limit on open files (ulimit -Hn) allows only -j {}", handler.jobs));
     }
     if let Some(group) = plan.group.as_ref().filter(|group| is_paused(&plan.store, group)) {
-        say(format!("group '{group}' is paused, and gets no records until: kq-admin group resume"));
+        let store = suggested_command::store_flag(&plan.store);
+        let resume = suggested_command::admin("group resume", group.as_str(), &store);
+        say(format!("group '{group}' is paused, and gets no records until: {resume}"));
     }
     for topic in &plan.topics {
         match (plan.missing_topic_error(topic), &plan.group) {

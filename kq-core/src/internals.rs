@@ -175,6 +175,11 @@ pub fn delayed(options: ConsumerOptions, delay: Duration) -> ConsumerOptions {
     ConsumerOptions { delay, ..options }
 }
 
+/// Has a member tell its group that it may leave a record this long, while a batch fills.
+pub fn lingering(options: ConsumerOptions, linger: Duration) -> ConsumerOptions {
+    ConsumerOptions { linger, ..options }
+}
+
 /// When the records of a poll were appended, in milliseconds since 1970. On Kafka it is the first
 /// record's own time.
 pub fn append_time(records: &Records<'_>) -> i64 {

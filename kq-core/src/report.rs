@@ -165,6 +165,7 @@ pub struct Lag {
     /// How many keys `kq-consume --keep-going` has parked. A record that is parked alone counts as one,
     /// and so does the partition as a whole. Their records are part of `lag`.
     pub parked: u64,
+    pub(crate) parked_records: u64,
     /// The first record that waits after a failed attempt.
     pub(crate) failure: Option<(Offset, Retry)>,
     /// The offset of the oldest waiting record: `committed`, unless that has been deleted.
@@ -189,6 +190,7 @@ impl Lag {
             lag: commit.waiting(end).min(partition.records),
             missed,
             parked: commit.parked_count(),
+            parked_records: commit.parked_records(end),
             failure: commit
                 .retries()
                 .iter()
@@ -208,7 +210,7 @@ impl Lag {
     /// Notes that no offset which the group has yet to pass has a record.
     pub(crate) fn set_nothing_waits(&mut self) {
         (self.lag, self.finished, self.oldest) = (0, 0, None);
-        (self.parked, self.failure) = (0, None);
+        (self.parked, self.parked_records, self.failure) = (0, 0, None);
     }
 
     /// Counts the missed records again, by a commit that was read after the partition's `start`. The

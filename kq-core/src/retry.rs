@@ -15,6 +15,8 @@ pub struct Retry {
     pub is_deferred: bool,
     /// Whether other records go on meanwhile, while those that must follow this one wait with it.
     pub is_parked: bool,
+    /// Whether the whole partition is parked with it.
+    pub parks_partition: bool,
     /// Whether the parked record is out of retries.
     pub is_spent: bool,
     /// How the last attempt failed.
@@ -60,6 +62,7 @@ const IS_HALF: u64 = 1;
 const IS_DEFERRED: u64 = 2;
 const IS_PARKED: u64 = 4;
 const IS_SPENT: u64 = 8;
+const PARKS_PARTITION: u64 = 16;
 
 impl Retry {
     /// The state as a list of numbers, which both kinds of store write after its length.
@@ -67,7 +70,8 @@ impl Retry {
         let flags = IS_HALF * u64::from(self.is_half)
             + IS_DEFERRED * u64::from(self.is_deferred)
             + IS_PARKED * u64::from(self.is_parked)
-            + IS_SPENT * u64::from(self.is_spent);
+            + IS_SPENT * u64::from(self.is_spent)
+            + PARKS_PARTITION * u64::from(self.parks_partition);
         [self.failures.into(), self.due as u64, self.records, flags, self.ending.to_number()]
     }
 
@@ -81,6 +85,7 @@ impl Retry {
             is_half: flags & IS_HALF != 0,
             is_deferred: flags & IS_DEFERRED != 0,
             is_parked: flags & IS_PARKED != 0,
+            parks_partition: flags & PARKS_PARTITION != 0,
             is_spent: flags & IS_SPENT != 0,
             ending: Ending::from_number(ending),
         })
@@ -120,7 +125,7 @@ mod tests {
         let (ending, first) = (Ending::Code(75), Retry::default());
         let retry = Retry { failures: 1, due: 2, records: 3, is_deferred: true, ending, ..first };
         assert_eq!(retry.to_numbers(), [1, 2, 3, 2, 331]);
-        assert_eq!(Retry::from_numbers(&[1, 2, 3, 2 + 16, 331, 9]), Some(retry));
+        assert_eq!(Retry::from_numbers(&[1, 2, 3, 2 + 32, 331, 9]), Some(retry));
         assert_eq!(Retry::from_numbers(&[1, 2, 3]), None);
     }
 

@@ -91,6 +91,8 @@ pub struct ConsumerOptions {
     pub(crate) assignor: Option<Assignor>,
     /// How long ago a record must have been appended, for it to be read.
     pub(crate) delay: Duration,
+    /// How much longer the caller may leave a record uncommitted by choice. Reports go by this.
+    pub(crate) linger: Duration,
     pub(crate) parked_records: ParkedRecords,
     pub(crate) output: Option<TopicName>,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
@@ -115,6 +117,7 @@ impl ConsumerOptions {
             peeked: None,
             assignor: None,
             delay: Duration::ZERO,
+            linger: Duration::ZERO,
             parked_records: ParkedRecords::Read,
             output: None,
             interrupt: None,

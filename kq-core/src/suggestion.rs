@@ -11,7 +11,7 @@ pub enum Suggestion {
     /// To this many, if that is known.
     RaiseFileLimit(Option<u64>),
     /// The process with this id is stopped.
-    Resume(u32),
+    ContinueProcess(u32),
     BuildWithKafka,
     Verify,
     Repair,
@@ -42,7 +42,7 @@ impl fmt::Display for Suggestion {
             Self::FreeSpace => "free some space",
             Self::CheckPermissions => "check the store's permissions",
             Self::RaiseFileLimit(_) => "raise the limit on open files",
-            Self::Resume(_) => "resume it or end it",
+            Self::ContinueProcess(_) => "resume it or end it",
             Self::BuildWithKafka => "build it with the feature `kafka`",
             Self::Verify => "verify the topic",
             Self::Repair => "repair the topic",

@@ -63,6 +63,11 @@ fn suggestion(group: &Group<'_>, cause: &Cause<'_>, store: &Store) -> String {
                               run the group or reset it to go on without them"
             .into(),
         Cause::Retrying(record, parked) => retrying::explain(&record, parked, store),
+        Cause::Delayed(member, delay) => format!(
+            "member {member} leaves each record for {}, by its --delay or --linger, and none is overdue; \
+             allow for that in the limit",
+            listing::age(delay)
+        ),
         Cause::Stuck(record) => stuck(group, &record, store),
         Cause::Hot(Backlog { topic, partition, lag, .. }) => format!(
             "one hot partition, {topic}:{partition}, has {lag} records waiting, and only one \

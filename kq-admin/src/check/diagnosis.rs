@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use kq_core::cli::internals::Retry;
 
+use super::WATCH;
+
 /// A partition is hot with this many times the mean of its topic's others.
 const HOT: u64 = 4;
 
@@ -25,6 +27,8 @@ pub struct Group<'a> {
     pub stopped: BTreeMap<u32, String>,
     /// The members whose processes are in another container, and may be stopped for all that shows here.
     pub out_of_sight: BTreeSet<String>,
+    /// The members that leave records for a while by choice, and for how long after the append.
+    pub delays: BTreeMap<String, Duration>,
     /// If the group is paused, the words that say since when.
     pub paused: Option<String>,
     /// Sorted by topic.
@@ -42,7 +46,9 @@ pub struct Backlog<'a> {
     pub lag: u64,
     /// How many records were deleted before the group had handled them.
     pub missed: u64,
+    /// How many keys are parked, and at most how many of the waiting records are theirs.
     pub parked: u64,
+    pub parked_records: u64,
     /// The offset of the first record that has failed and is not done, and the state of its attempts.
     pub failure: Option<(u64, Retry)>,
     /// Whether that record's next attempt is not due yet.
@@ -86,6 +92,8 @@ pub enum Cause<'a> {
     Missed(&'a str, u64),
     /// A record has failed, and is to be tried again. So many keys are parked in its topic.
     Retrying(Backlog<'a>, u64),
+    /// This member leaves its records for so long by choice, and the oldest is no older.
+    Delayed(&'a str, Duration),
     Stuck(Backlog<'a>),
     Hot(Backlog<'a>),
     /// This many members hold no partition.
@@ -105,6 +113,13 @@ impl Limits {
 
     pub fn is_too_many(&self, lag: u64) -> bool {
         self.lag.is_some_and(|limit| lag > limit)
+    }
+
+    /// Whether the backlog would be too large even without its parked records. Their age hides that of
+    /// the others, so without a limit on the lag the others count if they are the greater part.
+    fn is_behind_beside_parked(&self, partitions: &[Backlog<'_>]) -> bool {
+        let parked: u64 = partitions.iter().map(|it| it.parked_records).sum();
+        lag(partitions).saturating_sub(parked) > self.lag.unwrap_or(parked)
     }
 
     pub fn is_too_old(&self, age: Option<Duration>) -> bool {
@@ -130,8 +145,10 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
     let is_too_few = limits.is_too_few(group.members);
     let is_paused = group.paused.is_some();
     // Runs from cron leave parked keys that are not due, so those are no sign of a missing member.
-    let is_only_parked =
-        group.partitions.iter().all(|it| it.lag == 0 || (it.parked > 0 && it.is_waiting));
+    let mut parked = group.partitions.iter().filter(|it| it.parked > 0).peekable();
+    let is_only_parked = parked.peek().is_some()
+        && parked.all(|it| it.is_waiting)
+        && !limits.is_behind_beside_parked(&group.partitions);
     if group.members == 0 && (is_too_few || (is_behind && !is_paused && !is_only_parked)) {
         causes.push(Cause::NoMember(None));
     } else if is_too_few {
@@ -146,13 +163,13 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         causes.extend(group.stopped.keys().copied().map(Cause::Stopped));
     }
     // The members of a paused group hold no partitions, so nothing else can be told of them.
-    if is_behind && is_paused {
+    if (is_behind || is_too_few) && is_paused {
         causes.push(Cause::Paused);
         return causes;
     }
     let (mut can_be_shared, idle) = (false, idle_members(group));
     for partitions in topics_to_blame(group, limits) {
-        let (topic, holders, known) = (partitions[0].topic, holders(partitions), causes.len());
+        let (topic, holders, mut known) = (partitions[0].topic, holders(partitions), causes.len());
         if holders == 0 && group.members > 0 {
             causes.push(Cause::NoMember(Some(topic)));
         }
@@ -164,7 +181,14 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         };
         let hot = dominant(partitions, |it| it.lag).filter(|hot| !is_only_stuck(hot));
         if is_running {
-            causes.extend(retrying(partitions));
+            let retrying = retrying(partitions);
+            // Parked keys hold nobody up, so they explain only their own records.
+            if matches!(retrying, Some(Cause::Retrying(_, 1..)))
+                && limits.is_behind_beside_parked(partitions)
+            {
+                known += 1;
+            }
+            causes.extend(retrying);
             causes.extend(stuck.into_iter().map(|record| blame(record, group)));
         }
         causes.extend(hot.map(Cause::Hot));
@@ -194,6 +218,14 @@ fn retrying<'a>(partitions: &[Backlog<'a>]) -> Option<Cause<'a>> {
 
 /// A record that no other has passed looks just the same under a member that is stopped.
 fn blame<'a>(record: Backlog<'a>, group: &Group<'a>) -> Cause<'a> {
+    // A record that has just fallen due may not have been handled when the second look came.
+    let covers_age =
+        |delay: &Duration| record.age.is_some_and(|age| age <= delay.saturating_add(WATCH));
+    if let Some(member) = record.member
+        && let Some(&delay) = group.delays.get(member).filter(|delay| covers_age(delay))
+    {
+        return Cause::Delayed(member, delay);
+    }
     match record.member {
         Some(member) if record.overtaken == 0 && group.out_of_sight.contains(member) => {
             Cause::OutOfSight(member)

@@ -9,7 +9,7 @@ mod tests;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use kq_core::cli::internals::groups::{first_failure, peers};
+use kq_core::cli::internals::groups::{first_failure, parked_records, peers};
 use kq_core::cli::internals::sequence_numbers;
 use kq_core::cli::{Blocking, Failure, Stop, escape, now, parse};
 use kq_core::{Depth, GroupName, Lag, Scope, Store, Survey};
@@ -123,6 +123,7 @@ fn groups<'a>(survey: &'a Survey, later: Option<&Survey>) -> Vec<Group<'a>> {
                 lag: row.lag,
                 missed: row.missed,
                 parked: row.parked,
+                parked_records: parked_records(row),
                 failure: first_failure(row).map(|(offset, retry)| (offset.get(), retry)),
                 is_waiting: first_failure(row).is_some_and(|(_, retry)| retry.due > now()),
                 overtaken: row.finished,
@@ -151,9 +152,12 @@ fn find_sequences(store: &Store, group: &mut Group<'_>, rows: &[Lag]) {
     }
 }
 
-/// Fills in the members that are stopped, and those of which that cannot be told.
+/// Fills in the members that are stopped, those of which that cannot be told, and their delays.
 fn find_processes(store: &Store, group: &mut Group<'_>, name: &GroupName) {
     for peer in peers(store, name) {
+        if !peer.delay.is_zero() {
+            group.delays.insert(peer.name.clone(), peer.delay);
+        }
         if let Some(process) = peer.stopped_process() {
             group.stopped.entry(process.pid).or_insert(peer.name);
         } else if peer.pid.is_none() {

@@ -1,9 +1,9 @@
 //! What `check` says of a record that has failed: what it waits for, its attempt and its last error.
 
-use kq_core::cli::internals::groups::key_at;
+use kq_core::cli::internals::groups::record_at;
 use kq_core::cli::internals::{Ending, Retry};
 use kq_core::cli::{now, plural, quoted_key, suggested_command, time_until};
-use kq_core::{Offset, PartitionId, Store, TopicPartition};
+use kq_core::{Offset, OwnedRecord, PartitionId, Store, TopicPartition};
 
 use super::diagnosis::Backlog;
 use crate::listing;
@@ -20,9 +20,20 @@ pub fn explain(record: &Backlog<'_>, parked: u64, store: &Store) -> String {
         parts.push("a member with --keep-going takes up their records in its next run".into());
         return parts.join("; ");
     };
+    let found = read(store, record, offset);
+    if let Some(None) = found {
+        parts.push(format!(
+            "the record that had failed, at offset {offset} of {topic}:{partition}, is gone"
+        ));
+        parts.push(format!(
+            "the one after it {}",
+            next_attempt(Retry { failures: 0, ..retry }, record.member.is_some())
+        ));
+        return parts.join("; ");
+    }
     let subject = match retry.records {
         1 => {
-            let key = key(store, record, offset).map(|key| quoted_key(&key));
+            let key = found.flatten().and_then(|found| found.key().map(quoted_key));
             let key = key.map_or_else(String::new, |key| format!(", with the key {key},"));
             format!("offset {offset} of {topic}:{partition}{key}")
         }
@@ -32,6 +43,8 @@ pub fn explain(record: &Backlog<'_>, parked: u64, store: &Store) -> String {
     parts.push(format!("attempt {} {}", retry.failures, ending(retry.ending)));
     parts.push(if retry.ending == Ending::Code(75) {
         "the command blames something that it needs and not the record, so mend that".into()
+    } else if retry.records > 1 {
+        "see the command's messages; --dead-letter would find the bad records".into()
     } else {
         let store = suggested_command::store_flag(store);
         format!(
@@ -43,20 +56,26 @@ pub fn explain(record: &Backlog<'_>, parked: u64, store: &Store) -> String {
     parts.join("; ")
 }
 
-/// The record's key, if it has one and can be read.
-fn key(store: &Store, record: &Backlog<'_>, offset: u64) -> Option<Vec<u8>> {
-    let (topic, partition) = (record.topic.parse().ok()?, PartitionId::new(record.partition).ok()?);
-    key_at(store, &TopicPartition::new(&topic, partition), Offset::new(offset)).ok()?
+/// The record at an offset, or the lack of one, unless the topic cannot be read.
+fn read(store: &Store, backlog: &Backlog<'_>, offset: u64) -> Option<Option<OwnedRecord>> {
+    let (topic, partition) =
+        (backlog.topic.parse().ok()?, PartitionId::new(backlog.partition).ok()?);
+    record_at(store, &TopicPartition::new(&topic, partition), Offset::new(offset)).ok()
 }
 
 fn next_attempt(retry: Retry, has_member: bool) -> String {
     let (attempt, wait) = (u64::from(retry.failures) + 1, listing::age(time_until(retry.due)));
-    match (retry.is_spent, retry.due > now(), has_member) {
-        (true, true, true) => format!("is out of retries, and is tried again in {wait}"),
-        (true, _, false) => "is out of retries, and is tried again by the next run".into(),
-        (false, true, _) => format!("waits for attempt {attempt}, which is due in {wait}"),
-        (_, false, true) => format!("is due for attempt {attempt}, which may be running"),
-        (false, false, false) => format!("waits for the next run to make attempt {attempt}"),
+    let is_due = retry.due <= now();
+    if retry.is_spent && !has_member {
+        "is out of retries, and is tried again by the next run".into()
+    } else if retry.is_spent && !is_due {
+        format!("is out of retries, and is tried again in {wait}")
+    } else if !is_due {
+        format!("waits for attempt {attempt}, which is due in {wait}")
+    } else if has_member {
+        format!("is due for attempt {attempt}, which may be running")
+    } else {
+        format!("waits for the next run to make attempt {attempt}")
     }
 }
 

@@ -36,6 +36,7 @@ fn verdict(group: &Group<'_>, limits: &Limits) -> String {
         Cause::Paused => "paused".into(),
         Cause::Missed(topic, records) => format!("missed:{topic}:{records}"),
         Cause::Retrying(it, parked) => format!("retrying:{}+{parked}", it.partition),
+        Cause::Delayed(member, _) => format!("delayed:{member}"),
         Cause::Stuck(it) => format!("stuck:{}@{}", it.partition, it.oldest),
         Cause::Hot(it) => format!("hot:{}", it.partition),
         Cause::Idle(count) => format!("idle:{count}"),
@@ -155,12 +156,15 @@ fn a_record_that_has_failed_explains_its_partition_and_those_that_wait_for_its_m
         (1, "t 3 99 90 9 a !, t 3 9 6 9 a !", 0, true, "retrying:0+0 hot:0"),
         (1, "t 3 9 2 9 a !, t 3 9 6 9 a !", 0, true, "retrying:0+0"),
         (1, "t 3 9 2 9 a !, t 3 9 2 9 a !", 2, true, "retrying:0+2 stuck:1@3"),
+        (1, "t 3 9 2 9 a, t 3 9 6 9 a", 1, true, "retrying:0+1 slow:t"),
+        (0, "t 3 9 2 9 -, t 3 9 6 9 -", 1, true, "none:* retrying:0+1"),
         (0, "t 3 9 2 9 -, t 9 9 0 0 -", 1, true, "retrying:0+1"),
         (0, "t 3 9 2 9 -, t 9 9 0 0 -", 1, false, "none:* retrying:0+1"),
     ];
     for (members, partitions, parked, is_waiting, expected) in table {
         let mut group = group(members, partitions);
         let first = &mut group.partitions[0];
+        first.parked_records = if parked > 0 { first.lag } else { 0 };
         (first.parked, first.is_waiting, first.failure) =
             (parked, is_waiting, Some((3, Default::default())));
         assert_eq!(verdict(&group, &limits), expected, "{partitions}");

@@ -32,6 +32,7 @@ impl Pause {
             ErrorKind::NotFound => {
                 Failure::new(format!("{error}; to make it, {}", how_to_join(store, name, None)))
             }
+            ErrorKind::Busy => Failure::from(error).and("the group is not paused"),
             _ => error.into(),
         })?;
         match waiting::until(stop, *timeout, || Ok(groups::has_let_go(store, name)?))? {

@@ -1,9 +1,11 @@
 //! `kq-admin group wait`
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use kq_core::cli::internals::groups::peers;
 use kq_core::cli::{Failure, Stop, Time, parse, plural};
-use kq_core::{Depth, GroupInfo, GroupName, Lag, Scope, Store};
+use kq_core::{Depth, GroupInfo, GroupName, Lag, Scope, Store, TopicName};
 
 use crate::waiting::{self, Waited};
 use crate::{faults, paused};
@@ -30,6 +32,15 @@ impl Wait {
         let mut obstacle = String::new();
         let waited = waiting::until(stop, timeout, || {
             let group = self.survey(store)?;
+            let named = targets.is_none().then(|| self.topics_of_members(store));
+            // A member that is joining several topics makes its commits in one after another.
+            let lacks = |topic: &TopicName| group.partitions.iter().all(|row| row.topic != *topic);
+            if let Some(topic) =
+                named.iter().flatten().find(|it| lacks(it) && store.topic(it).is_ok())
+            {
+                obstacle = format!("has yet to join topic '{topic}'");
+                return Ok(false);
+            }
             if targets.is_none() && group.partitions.is_empty() {
                 obstacle = "has joined no topic".into();
                 // A member may be about to make its first commits.
@@ -54,6 +65,10 @@ impl Wait {
                 Err(Failure::new(format!("after {}, {}", Time(timeout), self.fail(&obstacle))))
             }
         }
+    }
+
+    fn topics_of_members(&self, store: &Store) -> BTreeSet<TopicName> {
+        peers(store, &self.name).into_iter().flat_map(|peer| peer.topics).collect()
     }
 
     fn survey(&self, store: &Store) -> Result<GroupInfo, Failure> {

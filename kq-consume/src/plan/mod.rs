@@ -8,7 +8,9 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use kq_core::cli::Failure;
-use kq_core::cli::internals::{delayed, peeking, selecting, selecting_latest, with_parked_records};
+use kq_core::cli::internals::{
+    delayed, lingering, peeking, selecting, selecting_latest, with_parked_records,
+};
 use kq_core::{Assignor, ConsumerOptions, Error, ErrorKind, GroupName, Start, Store, TopicName};
 
 pub use self::handler::{HandlerPlan, PLACEHOLDER};
@@ -101,7 +103,8 @@ impl Plan {
         let threads = args.threads.unwrap_or(1).into();
         let handler = HandlerPlan::new(args.handler, &args.topics, &format, threads)?;
         if let Some(handler) = &handler {
-            options = with_parked_records(options, handler.parked_records());
+            options =
+                with_parked_records(lingering(options, handler.linger), handler.parked_records());
         }
         if let Some(topic) = handler.as_ref().and_then(|handler| handler.to.clone()) {
             options = options.output(topic);

@@ -19,7 +19,7 @@ pub fn explain(error: &Error) -> String {
         Suggestion::RaiseFileLimit(Some(count)) => {
             format!("raise that limit with: ulimit -n {count}")
         }
-        Suggestion::Resume(pid) => format!("resume it (kill -CONT {pid}) or end it"),
+        Suggestion::ContinueProcess(pid) => format!("resume it (kill -CONT {pid}) or end it"),
         Suggestion::BuildWithKafka => {
             "in kq's source folder, run: for tool in kq-produce kq-consume \
              kq-admin; do cargo install --locked --features kafka --path $tool; done"

@@ -198,6 +198,16 @@ impl Commit {
         (self.parked_keys().count() + others.count()) as u64
     }
 
+    /// At most how many of the records below `end` wait because they, or others before them, are parked.
+    pub(crate) fn parked_records(&self, end: Offset) -> u64 {
+        let parked = || self.retries.values().filter(|retry| retry.is_parked);
+        if parked().any(|retry| retry.parks_partition) {
+            return self.waiting(end);
+        }
+        let of_keys = self.parked_keys().map(|(_, key)| key.records.saturating_sub(1));
+        of_keys.fold(self.parked_count(), u64::saturating_add).min(self.waiting(end))
+    }
+
     /// Passes over a record of this key, which parks the key if it is not parked yet. The record has the
     /// last of the `offsets`, and the others must be done or parked.
     pub fn park(&mut self, key: KeyHash, offsets: Range<Offset>) {

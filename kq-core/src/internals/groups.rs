@@ -1,4 +1,4 @@
-//! What only `kq-admin` does to a group: pausing it, taking it off a topic, and looking at it closely.
+//! What only the tools do to a group: pausing it, taking it off a topic, and looking at it closely.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use crate::local::Folder;
 pub use crate::local::group::Peer;
 use crate::retry::Retry;
 use crate::{
-    ConsumerOptions, Error, Event, GroupName, Lag, Offset, Result, Start, Store, TopicName,
-    TopicPartition,
+    ConsumerOptions, Error, Event, GroupName, Lag, Offset, OwnedRecord, Result, Start, Store,
+    TopicName, TopicPartition,
 };
 
 /// Durably pauses a group, whose members then begin to let go of their partitions.
@@ -65,25 +65,38 @@ pub fn has_handled(
 ) -> Result<bool> {
     let commit = on!(&store.0, store => GroupAdmin::commit_in(store, name, place));
     let commit = commit.map_err(|error| error.in_group(name).in_topic(&place.topic))?;
-    let key = if commit.parking().is_some() { key_at(store, place, offset)? } else { None };
-    Ok(commit.is_done(offset, || key.as_deref()))
+    if commit.done().contains(offset) || !commit.passed().contains(offset) {
+        return Ok(commit.done().contains(offset));
+    }
+    // Only the key can tell a record that was passed from one that is parked.
+    let record = record_at(store, place, offset)?;
+    Ok(record.is_some_and(|record| commit.is_done(offset, || record.key())))
 }
 
-/// The key of the record at this offset, if there is a record and it has one.
-pub fn key_at(store: &Store, place: &TopicPartition, offset: Offset) -> Result<Option<Vec<u8>>> {
+/// The record at this offset, if there is one.
+pub fn record_at(
+    store: &Store,
+    place: &TopicPartition,
+    offset: Offset,
+) -> Result<Option<OwnedRecord>> {
     let options = ConsumerOptions::new([place.topic.clone()]).partitions([place.partition]);
     let mut consumer = store.consumer(options.start(Start::At(offset)))?;
     loop {
         match consumer.poll_at_most(1, Duration::MAX)? {
             Event::Records(mut records) => {
                 let record = records.find(|record| record.offset() == offset);
-                return Ok(record.and_then(|record| record.key()).map(Vec::from));
+                return Ok(record.map(OwnedRecord::from));
             }
             Event::Stalled(cause) => return Err(cause),
             Event::CaughtUp | Event::Missed(_) => return Ok(None),
             _ => {}
         }
     }
+}
+
+/// At most how many of a row's waiting records are parked.
+pub fn parked_records(row: &Lag) -> u64 {
+    row.parked_records
 }
 
 /// The first record of a row's partition that waits after a failed attempt, with its retry state.

@@ -64,3 +64,45 @@ fn every_report_shows_parked_keys() {
         skip(2).text().contains("already handled") && !skip(3).text().contains("already handled")
     );
 }
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn a_retry_behind_an_erased_record_is_still_reported_as_one() {
+    let kq = orders();
+    kq.sh("kq-admin topic erase t -p 0 --offset 2 --execute").ok();
+    let command = "sh -c '[ $KQ_OFFSET != 3 ] || exit 75'";
+    let follower =
+        kq.spawn(format!("kq-consume t -g g -F --retries 1 --retry-delay 1h -- {command}"));
+    follower.wait_for_stderr("retry 1 of 1");
+    let report = check(&kq);
+    assert!(
+        report.contains("offset 3 of t:0, with the key 'acme'") && !report.contains("skip"),
+        "{report}"
+    );
+}
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn erased_records_of_a_parked_key_no_longer_wait() {
+    let kq = orders();
+    kq.sh(format!("kq-consume t -g g --keep-going --retries 1 --retry-delay 1h {FAIL_ACME}"))
+        .warns("parked");
+    kq.sh("kq-admin topic erase t -p 0 --offset 1 --execute").ok();
+    assert!(check(&kq).contains("the record that had failed, at offset 1 of t:0, is gone"));
+    kq.sh("kq-admin topic erase t -k acme --execute").ok();
+    kq.sh("kq-admin check --max-lag 0 && kq-admin group wait g").prints("");
+}
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn a_record_that_is_not_due_is_not_taken_for_a_stuck_one() {
+    let kq = orders();
+    let _members = [("a", "--delay 1h"), ("b", "--batch 9 --linger 1h")].map(|(group, flags)| {
+        let member = kq.spawn(format!("kq-consume t -g {group} -F {flags} -- true"));
+        kq_tests::wait_for(["t:0"], || kq.members(group));
+        member
+    });
+    let report = check(&kq);
+    assert_eq!(report.matches("leaves each record for 1h0m").count(), 2, "{report}");
+    assert!(!report.contains("skip"), "{report}");
+}

@@ -101,6 +101,15 @@ impl Member<'_> {
                 }
             }
             Event::Revoking(partitions) => {
+                // The group may be reset while it is paused, which clears the count of dead letters.
+                if run
+                    .plan
+                    .group
+                    .as_ref()
+                    .is_some_and(|it| internals::groups::is_paused(&run.plan.store, it))
+                {
+                    self.context.dead_letters().end_streak();
+                }
                 for input in partitions.iter().map(to_input) {
                     self.revoked.push(input);
                     self.parking.revoke(input);

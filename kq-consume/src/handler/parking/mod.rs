@@ -184,7 +184,7 @@ impl<'a> Parking<'a> {
             Unit::Key(key) => commit.park(key, record.offsets.clone()),
             Unit::Record(_) | Unit::Partition => marking.mark(commit, record.offsets.start..offset),
         }
-        commit.set_retry(offset, Some(retry));
+        commit.set_retry(offset, Some(Retry { parks_partition: unit == Unit::Partition, ..retry }));
         unit
     }
 

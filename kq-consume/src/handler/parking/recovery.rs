@@ -123,7 +123,7 @@ impl Parking<'_> {
                 }
                 Duration::ZERO
             }
-            Walked::Enough | Walked::Paused | Walked::Fetching => Duration::ZERO,
+            Walked::Enough | Walked::TurnOver | Walked::Fetching => Duration::ZERO,
         };
         lot.reach(walker.position);
         Ok(again_in)

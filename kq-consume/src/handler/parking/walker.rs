@@ -28,7 +28,7 @@ pub enum Walked {
     /// It has come as far as it was asked to, or as far as this walker can.
     Enough,
     /// It has used up its turn.
-    Paused,
+    TurnOver,
     /// Kafka has not sent the next record yet.
     Fetching,
     Missed(Missed),
@@ -79,6 +79,6 @@ impl Walker {
                 _ => return Ok(Walked::Fetching),
             }
         }
-        Ok(Walked::Paused)
+        Ok(Walked::TurnOver)
     }
 }

@@ -121,6 +121,16 @@ impl Work {
         context: &HandlerContext<'_>,
         consumer: &mut Consumer,
     ) -> Result<(), Failure> {
+        // Offsets without records may lie before the task's first, and reports would blame those.
+        if let Some(first) = self.task.first.as_ref().filter(|first| !first.is_parked)
+            && let Some(commit) = internals::commit_mut(
+                consumer,
+                first.input.topic(context.run.plan),
+                first.input.partition,
+            )
+        {
+            context.handler.parked_records().mark(commit, first.offsets.start..first.offset());
+        }
         let halves = self.halves.iter().map(|half| (half, untried_half(half)));
         let states = halves.chain([(&self.task, self.retry)]);
         let entries =

@@ -1,5 +1,7 @@
 //! A member file: what a member tells the rest of its group about itself.
 
+use std::time::Duration;
+
 use crate::wire::{Reader, put_bytes, put_varint};
 use crate::{Assignor, TopicName};
 
@@ -8,6 +10,7 @@ const ROUND_ROBIN: u64 = 1;
 const PIPED: u64 = 2;
 const FOLLOWS: u64 = 4;
 const HAS_NAMESPACE: u64 = 8;
+const HAS_DELAY: u64 = 16;
 
 /// A run that commits only at its end, and so keeps its partitions until then.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +33,8 @@ pub struct MemberFile {
     pub serial: u64,
     pub assignor: Assignor,
     pub piped_run: Option<PipedRun>,
+    /// How long after its append the member may leave a record by choice, in whole milliseconds.
+    pub delay: Duration,
     pub topics: Vec<TopicName>,
 }
 
@@ -51,7 +56,10 @@ impl MemberFile {
             Assignor::Range => 0,
             Assignor::RoundRobin => ROUND_ROBIN,
         };
-        let flags = assignor | if self.namespace.is_some() { HAS_NAMESPACE } else { 0 };
+        let delay = u64::try_from(self.delay.as_millis()).unwrap_or(u64::MAX);
+        let flags = assignor
+            | if self.namespace.is_some() { HAS_NAMESPACE } else { 0 }
+            | if delay > 0 { HAS_DELAY } else { 0 };
         match self.piped_run {
             None => put_varint(&mut out, flags),
             Some(PipedRun { id, follows }) => {
@@ -61,6 +69,9 @@ impl MemberFile {
         }
         if let Some(namespace) = self.namespace {
             put_varint(&mut out, namespace);
+        }
+        if delay > 0 {
+            put_varint(&mut out, delay);
         }
         for topic in &self.topics {
             put_bytes(&mut out, Some(topic.as_str().as_bytes()));
@@ -75,7 +86,7 @@ impl MemberFile {
         let flags = bytes.varint()?;
         let assignor =
             if flags & ROUND_ROBIN == 0 { Assignor::Range } else { Assignor::RoundRobin };
-        let piped_run = match flags & !(ROUND_ROBIN | HAS_NAMESPACE) {
+        let piped_run = match flags & !(ROUND_ROBIN | HAS_NAMESPACE | HAS_DELAY) {
             0 => None,
             rest if rest & !FOLLOWS == PIPED => {
                 Some(PipedRun { id: bytes.varint()?, follows: rest & FOLLOWS != 0 })
@@ -83,8 +94,10 @@ impl MemberFile {
             _ => return None,
         };
         let namespace = if flags & HAS_NAMESPACE == 0 { None } else { Some(bytes.varint()?) };
+        let delay =
+            Duration::from_millis(if flags & HAS_DELAY == 0 { 0 } else { bytes.varint()? });
         let topics = bytes.rest(|bytes| bytes.text()?.parse().ok())?;
-        Some(Self { host, pid, namespace, serial, assignor, piped_run, topics })
+        Some(Self { host, pid, namespace, serial, assignor, piped_run, delay, topics })
     }
 }
 

@@ -111,8 +111,16 @@ fn offsets_an_index_and_a_member_file_are_refused_or_round_trip() {
     for (piped_run, namespace) in [(None, None), (Some(PipedRun { id: 9, follows: true }), Some(7))]
     {
         let (host, assignor, topics) = ("host".into(), Assignor::Range, topics.clone());
-        let member_file =
-            MemberFile { host, pid: 300, namespace, serial: 1, assignor, piped_run, topics };
+        let member_file = MemberFile {
+            host,
+            pid: 300,
+            namespace,
+            serial: 1,
+            assignor,
+            piped_run,
+            delay: std::time::Duration::from_secs(9),
+            topics,
+        };
         mutants_of(&member_file.encode(), probe::member_file);
     }
 }

@@ -133,7 +133,7 @@ impl Group {
     /// partition has been let go.
     fn lock_while_empty_or_paused(&self) -> Result<Lock> {
         let (lock, member_list) = self.lock_with_members()?;
-        if !member_list.members.is_empty() && member_list.pause_file().exists()? {
+        if member_list.pause_file().exists()? {
             self.check_let_go()?;
         } else {
             let refused = self.refuse_members(&member_list, None);

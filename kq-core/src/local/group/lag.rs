@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::commit::Commit;
 use crate::local::format::clock::Clock;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::offsets::Offsets;
@@ -49,25 +48,6 @@ pub fn of_topic(
     (rows, faults)
 }
 
-/// Whether none of the offsets that `commit` has yet to pass has a record, as after a compaction. It reads
-/// only up to the first that has. A log that cannot be read gives `false`.
-fn are_only_holes_left(
-    topic: &Topic,
-    partition: PartitionId,
-    extent: &Extent,
-    mut commit: Commit,
-) -> bool {
-    commit.advance(extent.start);
-    let mut cursor = Cursor::new(partition, commit.next());
-    while commit.next() < extent.end {
-        match cursor.end_of_hole(topic, extent, commit.next()) {
-            Ok(end) if end > commit.next() => commit.advance(end),
-            _ => return false,
-        }
-    }
-    true
-}
-
 /// The lag of every reader in one partition, as of one head.
 struct PartitionLag {
     extent: Extent,
@@ -92,8 +72,12 @@ impl PartitionLag {
             match commit.check(group, &place, extent.end) {
                 Ok(()) => {
                     let mut row = Lag::of(&topic.name, &info, commit.clone());
+                    // Compaction or an erasure may have taken all the records that the row counts.
                     if (1..=extent.holes).contains(&row.lag)
-                        && are_only_holes_left(topic, partition, &extent, commit)
+                        && matches!(
+                            Cursor::has_waiting_record(topic, partition, &extent, &commit),
+                            Ok(false)
+                        )
                     {
                         row.set_nothing_waits();
                     }

@@ -69,6 +69,7 @@ impl Member {
             namespace: process::pid_namespace(),
             assignor,
             piped_run: options.piped_run.map(|id| PipedRun { id, follows: options.follow }),
+            delay: options.delay.saturating_add(options.linger),
             topics: options.topics.clone(),
         };
         let (id, _file) = member_list.add(lock, member_file)?;

@@ -95,9 +95,10 @@ impl Group {
         {
             let (who, suggestion) = match member_list.peer_if_alive(holder)? {
                 Some(peer) => match peer.stopped_process() {
-                    Some(process) => {
-                        (format!("{process} is stopped, and"), Suggestion::Resume(process.pid))
-                    }
+                    Some(process) => (
+                        format!("{process} is stopped, and"),
+                        Suggestion::ContinueProcess(process.pid),
+                    ),
                     None => (format!("{peer} is at work, and"), Suggestion::AwaitPause),
                 },
                 // The member has left just now, and has released the lock.

@@ -4,7 +4,9 @@
 #![allow(missing_docs, reason = "only the tools see it")]
 
 use std::fmt;
+use std::time::Duration;
 
+use crate::TopicName;
 use crate::local::format::member_file::MemberFile;
 use crate::local::sys::File;
 use crate::local::sys::process::{self, FlockTable, Process};
@@ -15,6 +17,9 @@ pub struct Peer {
     pub name: String,
     /// Its process's id in our own PID namespace, unless it is out of sight from there.
     pub pid: Option<u32>,
+    /// How long after its append the member may leave a record by choice.
+    pub delay: Duration,
+    pub topics: Vec<TopicName>,
 }
 
 impl Peer {
@@ -31,7 +36,12 @@ impl Peer {
                 flocks.get_or_insert_with(FlockTable::read).translate(&file, member_file.pid)
             }),
         };
-        Self { name: member_file.name(), pid }
+        Self {
+            name: member_file.name(),
+            pid,
+            delay: member_file.delay,
+            topics: member_file.topics.clone(),
+        }
     }
 
     /// Its process, if that is in sight and a signal or a debugger has stopped it.

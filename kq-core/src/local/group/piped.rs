@@ -74,7 +74,19 @@ mod tests {
             let piped_run = id.map(|id| PipedRun { id: id.into(), follows: word.ends_with('F') });
             let (host, assignor) = (String::new(), Assignor::Range);
             let (namespace, serial) = (None, 0);
-            (pid.into(), MemberFile { host, pid, namespace, serial, assignor, piped_run, topics })
+            (
+                pid.into(),
+                MemberFile {
+                    host,
+                    pid,
+                    namespace,
+                    serial,
+                    assignor,
+                    piped_run,
+                    delay: Default::default(),
+                    topics,
+                },
+            )
         };
         (0..).zip(text.split(' ')).map(member).collect()
     }

@@ -7,6 +7,7 @@ use super::kept_file::KeptFile;
 use super::period::skip_outside;
 use super::seek::{BatchLocation, CUT_SHORT, Files, Log, MISSING};
 use super::{Batch, OUT_OF_PLACE, SegmentId, Topic, check_flags, index};
+use crate::commit::Commit;
 use crate::local::format::batch::{BatchHeader, HEADER_SIZE, flag};
 use crate::local::format::columns::Columns;
 use crate::local::format::head::Extent;
@@ -95,21 +96,32 @@ impl Cursor {
         Ok(offsets.end.since(offsets.start).saturating_sub(records as u64))
     }
 
-    /// The first offset from `from` on that has a record, or else the end of the batch that covers `from`.
-    /// Records that a repair has taken count as present, since a group has yet to be told of them. Calls
-    /// must come with ascending offsets.
-    pub fn end_of_hole(&mut self, topic: &Topic, extent: &Extent, from: Offset) -> Result<Offset> {
-        self.next = from;
+    /// Whether the partition has a record that is not done in `commit`. It reads only up to the first.
+    /// Records that a repair has taken count as present, since a group has yet to be told of them.
+    pub fn has_waiting_record(
+        topic: &Topic,
+        partition: PartitionId,
+        extent: &Extent,
+        commit: &Commit,
+    ) -> Result<bool> {
+        let mut cursor = Self::new(partition, commit.next().max(extent.start));
         let input = CursorInput { topic, extent, budget: FIRST_WINDOW };
-        let (location, header) = self.find(input)?;
-        if header.count == header.span || header.flags & flag::LOST != 0 {
-            return Ok(from);
+        while let Some(header) = cursor.peek(input)? {
+            let is_unread = commit.passed().next_from(cursor.next) < header.offsets().end;
+            if is_unread && (header.count == header.span || header.flags & flag::LOST != 0) {
+                return Ok(true);
+            }
+            let (from, batch) = (cursor.next, cursor.load(input)?);
+            let waits = |index| {
+                batch.offset(index) >= from
+                    && !commit.is_done(batch.offset(index), || batch.key(index))
+            };
+            if (0..header.count as usize).any(waits) {
+                return Ok(true);
+            }
+            cursor.next = commit.done().next_from(cursor.next);
         }
-        let batch = self.load(input)?;
-        // The next call may be for this batch again.
-        self.location = Some(location);
-        let mut offsets = (0..header.count as usize).map(|index| batch.offset(index));
-        Ok(offsets.find(|&offset| offset >= from).unwrap_or(header.offsets().end))
+        Ok(false)
     }
 
     pub(super) fn next(&self) -> Offset {

@@ -62,7 +62,7 @@ impl NameLocks {
         Err(match holder {
             Some(holder) if holder.is_stopped => {
                 Error::new(ErrorKind::Busy, format!("{holder} {what}, and is stopped"))
-                    .with_suggestion(Suggestion::Resume(holder.pid))
+                    .with_suggestion(Suggestion::ContinueProcess(holder.pid))
             }
             Some(holder) => Error::new(ErrorKind::InUse, format!("{holder} {what}")),
             None => Error::new(ErrorKind::InUse, format!("another process {what}")),

@@ -47,7 +47,7 @@ impl Obstacle {
             Self::StoppedPipedRun(process) => {
                 let message = format!("waiting for a run into a pipe: {process} is stopped");
                 Error::new(ErrorKind::Busy, message)
-                    .with_suggestion(Suggestion::Resume(process.pid))
+                    .with_suggestion(Suggestion::ContinueProcess(process.pid))
             }
             Self::PipedRun(run) => {
                 let message = format!(
@@ -62,7 +62,7 @@ impl Obstacle {
 
 fn stopped(opening: &str, place: &TopicPartition, process: &Process) -> Error {
     unread(opening, place, &format!("{process} is stopped"))
-        .with_suggestion(Suggestion::Resume(process.pid))
+        .with_suggestion(Suggestion::ContinueProcess(process.pid))
 }
 
 fn unread(opening: &str, TopicPartition { topic, partition }: &TopicPartition, why: &str) -> Error {

@@ -201,7 +201,7 @@ impl Holder {
         let holder = match &self.process {
             Some(holder) if holder.is_stopped && waited >= STOPPED_HOLDER_TIMEOUT => {
                 let error = busy(format!("{holder} is stopped and holds {path}"));
-                return Err(error.with_suggestion(Suggestion::Resume(holder.pid)));
+                return Err(error.with_suggestion(Suggestion::ContinueProcess(holder.pid)));
             }
             _ if waited < NO_PROGRESS_TIMEOUT => return Ok(()),
             Some(holder) => holder.to_string(),
