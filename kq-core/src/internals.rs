@@ -9,7 +9,9 @@ pub use crate::config::{
     Limit, check_partitions, max_record_size, retention, retention_size, segment_size,
 };
 use crate::contract::{ConsumerSession, GroupAdmin, RetryTracker};
-pub use crate::local::format::bookmarks::{FileBookmark, FileId, Fingerprint, LogBookmark, Mark};
+pub use crate::local::format::bookmarks::{
+    FileBookmark, FileId, Fingerprint, LogBookmark, Mark, Opening,
+};
 pub use crate::local::log::{Bookmarks, Comparison};
 pub use crate::local::maintenance::erase::{Erase, Erased, Found};
 pub use crate::local::sys::lease::has_writer;

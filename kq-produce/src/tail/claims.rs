@@ -291,8 +291,7 @@ impl<'a> Claims<'a> {
             return true;
         }
         let opening = &mark.fingerprint.opening;
-        let is_still_named =
-            !opening.is_empty() && named.is_some_and(|named| named.opening().starts_with(opening));
+        let is_still_named = named.is_some_and(|named| opening.is_start_of(named.first_bytes()));
         if mark.file == FileId::default() || is_still_named || self.is_restored() {
             return false;
         }

@@ -110,7 +110,8 @@ impl Generation {
     /// Whether the contents agree, as far as both their heads go.
     pub fn starts_like(&self, other: &Self) -> Result<bool> {
         let (ours, theirs) = (self.cursor_at(SPAN as u64)?, other.cursor_at(SPAN as u64)?);
-        Ok(agree(&ours.trail.head, &theirs.trail.head))
+        let (ours, theirs) = (&ours.trail.head, &theirs.trail.head);
+        Ok(ours.starts_with(theirs) || theirs.starts_with(ours))
     }
 
     /// The head is compared first, so that the wrong archive is not unpacked.
@@ -120,7 +121,7 @@ impl Generation {
         let is_same_head = if cursor.trail.position == head_size {
             cursor.trail.fingerprint().head == wanted.head
         } else {
-            agree(&cursor.trail.head, &wanted.opening)
+            wanted.opening.agrees_with(&cursor.trail.head)
         };
         if !is_same_head {
             return Ok(Fit::No);
@@ -145,10 +146,6 @@ impl Generation {
 
 pub fn id_of(metadata: &Metadata) -> FileId {
     FileId { inode: metadata.ino(), born: files::born(metadata) }
-}
-
-fn agree(a: &[u8], b: &[u8]) -> bool {
-    a.starts_with(b) || b.starts_with(a)
 }
 
 /// Reads a generation's content in order.
@@ -254,7 +251,7 @@ impl Read for Bytes {
 }
 
 /// The first and the last of the bytes that have been read, which make a fingerprint.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Trail {
     pub position: u64,
     pub head: Vec<u8>,

@@ -3,7 +3,7 @@
 //! The files that the bookmark's marks have claimed are read on from those marks. Of the other rotated
 //! files, those that are newer than the horizon are read from their start, and the named file last.
 
-use kq_core::cli::internals::{LogBookmark, Mark};
+use kq_core::cli::internals::{LogBookmark, Mark, Opening};
 
 use super::Result;
 use super::claims::{Claims, copy_of};
@@ -45,10 +45,10 @@ impl Leg {
         Self { mark: generation.mark(&Trail::default(), 0), generation, cursor: None }
     }
 
-    /// The first bytes are noted even before a line has ended, to know the file by if it is copied.
+    /// The opening is noted even before a line has ended, to know the file by if it is copied.
     fn named_from_start(named: &Named) -> Self {
         let mut leg = Self::from_start(named.generation.clone());
-        leg.mark.fingerprint.opening = named.opening().into();
+        leg.mark.fingerprint.opening = Opening::of(named.first_bytes());
         leg
     }
 

@@ -8,10 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use kq_core::cli::internals::{Fingerprint, Mark};
+use kq_core::cli::internals::Mark;
 
 use super::folders::Folders;
-use super::generation::{Fit, Generation, id_of};
+use super::generation::{Fit, Generation, Trail, id_of};
 use super::log::{Log, Place, name_of};
 use super::names::{self, LogName, Rank};
 use super::{Interruption, Result};
@@ -27,8 +27,8 @@ pub struct Survey {
 /// The file that has the log's name.
 pub struct Named {
     pub generation: Generation,
-    /// Its bytes as they lie in the file, up to its size.
-    fingerprint: Fingerprint,
+    /// Its first and last bytes as they lie in the file, up to its size.
+    trail: Trail,
 }
 
 impl Named {
@@ -44,24 +44,24 @@ impl Named {
         }
         let found = Generation::new(path.into(), Rank::Unknown, &metadata);
         let generation = Generation { unpacks, file: Some(file.into()), ..found };
-        Ok(Some(Self { fingerprint: raw_fingerprint(&generation)?, generation }))
+        Ok(Some(Self { trail: raw_trail(&generation)?, generation }))
     }
 
-    pub fn opening(&self) -> &[u8] {
-        &self.fingerprint.opening
+    pub fn first_bytes(&self) -> &[u8] {
+        &self.trail.head
     }
 
     /// Fails if the file has been truncated since the survey, even if it has grown again. If not,
     /// all that has been read of it so far was of one generation.
     pub fn check_is_intact(&self) -> Result<()> {
-        let is_intact = raw_fingerprint(&self.generation)? == self.fingerprint;
+        let is_intact = raw_trail(&self.generation)? == self.trail;
         if is_intact { Ok(()) } else { Err(Interruption::Moved) }
     }
 }
 
-fn raw_fingerprint(generation: &Generation) -> Result<Fingerprint> {
+fn raw_trail(generation: &Generation) -> Result<Trail> {
     let raw = Generation { unpacks: false, ..generation.clone() };
-    Ok(raw.cursor_at(raw.size)?.trail.fingerprint())
+    Ok(raw.cursor_at(raw.size)?.trail)
 }
 
 impl Survey {

@@ -185,3 +185,12 @@ fn rotated_takes_a_folder_and_refuses_a_pattern_that_the_shell_has_expanded() {
 fn a_follower_does_not_wait_for_a_file_that_is_named_like_a_pattern() {
     store().sh("kq-produce t --tail -F '*.log'").fails(2, "not for patterns");
 }
+
+#[test]
+fn a_bookmark_neither_keeps_an_erased_first_line_nor_stores_it_again() {
+    let kq = store();
+    gains(&kq, "printf 'hunter2\\nnext\\n' >app.log", "hunter2 next ");
+    kq.sh("kq-admin topic erase t -p 0 --offset 0 --execute; kq-admin backup saved").ok();
+    gains(&kq, "echo last >>app.log", "last ");
+    kq.sh("grep -rl hunter2 store saved").run().exits(1);
+}

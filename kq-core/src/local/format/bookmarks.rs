@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 use super::checkpoints::Input;
 use super::names::Name;
-use crate::wire::{Reader, put_bytes, put_varint};
+use crate::wire::{Reader, put_varint};
 
 /// Keeps a log's name apart from that of a named input with the same path.
 const LOG_SEED: u64 = 1;
@@ -63,13 +63,19 @@ pub struct FileId {
 /// What a generation holds before a position.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fingerprint {
-    /// The first bytes themselves, which can be compared with a file of any size.
-    pub opening: Vec<u8>,
+    /// What a file that is shorter than the head can be compared with.
+    pub opening: Opening,
     /// The hash of the first [`Self::SPAN`] bytes.
     pub head: u64,
     /// The hash of the last as many.
     pub tail: u64,
 }
+
+/// The size and the hash of each line in a generation's first 16 bytes, the last of which may be
+/// unfinished. The bytes themselves are not kept, since they would outlast the erasure of their
+/// record. Nor is there a hash for every length, which would give them away one by one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Opening(Vec<(usize, u32)>);
 
 impl FileBookmark {
     pub(crate) fn name(path: &[u8]) -> Name {
@@ -124,7 +130,7 @@ impl Mark {
         for hash in [self.fingerprint.head, self.fingerprint.tail] {
             out.extend(hash.to_le_bytes());
         }
-        put_bytes(out, Some(&self.fingerprint.opening));
+        self.fingerprint.opening.encode(out);
     }
 
     fn decode(bytes: &mut Reader<'_>) -> Option<Self> {
@@ -132,7 +138,7 @@ impl Mark {
         let (modified, size) = (bytes.time()?, bytes.varint()?);
         let file = FileId { inode: bytes.varint()?, born: bytes.time()? };
         let (head, tail) = (bytes.u64()?, bytes.u64()?);
-        let fingerprint = Fingerprint { opening: bytes.bytes()??.to_vec(), head, tail };
+        let fingerprint = Fingerprint { opening: Opening::decode(bytes)?, head, tail };
         Some(Self { position, lines, fingerprint, file, modified, size })
     }
 }
@@ -140,13 +146,56 @@ impl Mark {
 impl Fingerprint {
     /// How many bytes each hash covers.
     pub const SPAN: usize = 4096;
-    const OPENING: usize = 16;
 
     /// `head` and `tail` are the first and the last `SPAN` bytes before the position, or all of them
     /// if there are fewer.
     pub fn of(head: &[u8], tail: &[u8]) -> Self {
-        let opening = head[..head.len().min(Self::OPENING)].to_vec();
-        Self { opening, head: xxh3_64(head), tail: xxh3_64(tail) }
+        Self { opening: Opening::of(head), head: xxh3_64(head), tail: xxh3_64(tail) }
+    }
+}
+
+impl Opening {
+    const SIZE: usize = 16;
+
+    /// The opening of a content that starts with these bytes.
+    pub fn of(content: &[u8]) -> Self {
+        let lines = content[..content.len().min(Self::SIZE)].split_inclusive(|&byte| byte == b'\n');
+        Self(lines.map(|line| (line.len(), Self::hash(line))).collect())
+    }
+
+    /// Whether the opening has any bytes, and the content starts with all of them.
+    pub fn is_start_of(&self, content: &[u8]) -> bool {
+        let size: usize = self.0.iter().map(|&(size, _)| size).sum();
+        (1..=content.len()).contains(&size) && self.agrees_with(content)
+    }
+
+    /// Whether the content and the opening agree as far as both go. If the content ends within one of
+    /// the opening's lines, its part of that line cannot be compared.
+    pub fn agrees_with(&self, mut content: &[u8]) -> bool {
+        for &(size, hash) in &self.0 {
+            match content.split_at_checked(size) {
+                Some((line, rest)) if Self::hash(line) == hash => content = rest,
+                Some(_) => return false,
+                None => return !content.contains(&b'\n'),
+            }
+        }
+        true
+    }
+
+    fn hash(line: &[u8]) -> u32 {
+        xxh3_64(line) as u32
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        put_varint(out, self.0.len() as u64);
+        for &(size, hash) in &self.0 {
+            put_varint(out, size as u64);
+            out.extend(hash.to_le_bytes());
+        }
+    }
+
+    fn decode(bytes: &mut Reader<'_>) -> Option<Self> {
+        bytes.list(|line| Some((u8::try_from(line.varint()?).ok()?.into(), line.u32()?))).map(Self)
     }
 }
 
@@ -164,6 +213,27 @@ mod tests {
         let state = bookmark.encode();
         assert_eq!(LogBookmark::decode(&state), Some(bookmark));
         assert!((0..state.len()).all(|end| LogBookmark::decode(&state[..end]).is_none()));
+    }
+
+    #[test]
+    fn an_opening_is_compared_with_a_content_of_any_size() {
+        let opening = Opening::of(b"one\nand a longer line\n");
+        for (content, agrees, starts) in [
+            ("", true, false),
+            ("one\n", true, false),
+            ("one\nand", true, false),
+            ("one\nand a longer", true, true),
+            ("one\nand a longer one\n", true, true),
+            ("1\n", false, false),
+            ("two\n", false, false),
+            ("one\nand\n", false, false),
+            ("one\nand a shorter line\n", false, false),
+        ] {
+            let bytes = content.as_bytes();
+            let found = (opening.agrees_with(bytes), opening.is_start_of(bytes));
+            assert_eq!(found, (agrees, starts), "{content:?}");
+        }
+        assert!(!Opening::default().is_start_of(b"one\n"));
     }
 
     #[test]
