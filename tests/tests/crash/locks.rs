@@ -22,7 +22,9 @@ fn guards(kind: &str, inside: &[&str], change: &Change) -> &'static [&'static [&
         ("topics", [], Change::RenameTo(_)) => &[&[MAINTENANCE], &[APPEND, BACKUP]],
         ("topics", ["head"], Change::Write(..)) => &[&[APPEND]],
         ("topics", ["head"], _) => &[&[MAINTENANCE], &[APPEND]],
-        ("topics", ["topic.toml" | "erased"] | ["damaged" | "names", _], _) => &[&[MAINTENANCE]],
+        ("topics", ["topic.toml" | "erased" | "erased.repeated"] | ["damaged" | "names", _], _) => {
+            &[&[MAINTENANCE]]
+        }
         ("topics", [_, name], _) if name.ends_with(".new") => &[&[MAINTENANCE, BACKUP]],
         ("topics", [_, name], Change::Remove) if is_segment(name) => &[&[MAINTENANCE, APPEND]],
         ("topics", [_, name], _) if is_segment(name) => &[&[APPEND]],
@@ -79,7 +81,7 @@ fn needs(path: &Path, change: &Change) -> Vec<Vec<PathBuf>> {
 }
 
 fn is_file_of_topic(path: &Path) -> bool {
-    ["head", "topic.toml", "erased"].iter().any(|name| path.ends_with(name))
+    ["head", "topic.toml", "erased", "erased.repeated"].iter().any(|name| path.ends_with(name))
 }
 
 /// Nobody else knows of a draft.

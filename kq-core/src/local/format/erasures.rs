@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 
+use super::head::Head;
 use super::manifest::TopicId;
 use super::tagged::{FieldWriter, Fields};
 use crate::offset::Sequence;
@@ -51,6 +52,16 @@ impl Erasures {
         let mut keys = self.keys.clone();
         keys.retain(|key, before| done.keys.get(key).is_none_or(|done| done < before));
         Self { records: &self.records - &done.records, keys }
+    }
+
+    /// These erasures, cut back to the records that a log with this head has had.
+    pub fn within(&self, head: &Head) -> Self {
+        let mut records = self.records.clone();
+        records.retain(|(partition, offset)| {
+            head.partitions.get(partition.index()).is_some_and(|extent| *offset < extent.end)
+        });
+        let keys = self.keys.iter().map(|(&key, &before)| (key, before.min(head.sequence)));
+        Self { records, keys: keys.collect() }
     }
 
     pub fn encode(&self) -> Vec<u8> {

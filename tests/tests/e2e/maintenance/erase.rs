@@ -133,6 +133,55 @@ fn a_topic_that_is_deleted_before_the_next_backup_is_kept_without_the_record() {
 }
 
 #[test]
+fn a_topic_that_is_deleted_because_its_head_is_damaged_is_kept_without_the_record() {
+    for damage in ["echo x >", "rm "] {
+        let kq = topic("");
+        kq.sh(format!("{SECRET}; kq-admin backup saved; {ERASE}; {damage}store/topics/t/head"))
+            .ok();
+        kq.sh("kq-admin topic delete t --execute; kq-admin backup saved").warns("is kept in");
+        assert_eq!(traces(&kq, "store saved"), "", "{damage}");
+    }
+}
+
+#[test]
+fn a_backup_between_two_tries_at_an_erasure_does_not_count_it_as_done() {
+    let kq = topic("");
+    // An erasure that is killed after its first write leaves its list, and the record.
+    let cut_short =
+        format!("cp -a store other; {ERASE} --store other; cp other/*/t/erased store/topics/t");
+    kq.sh(format!("{SECRET}; {cut_short}; kq-admin backup saved; {ERASE}")).ok();
+    kq.sh("kq-admin topic delete t --execute; kq-admin backup saved").warns("is kept in");
+    assert_eq!(traces(&kq, "store saved"), "");
+}
+
+#[test]
+fn a_restored_topic_may_use_the_offsets_and_keys_that_were_erased_after_its_backup() {
+    for removal in ["trim t --before 2100-01-01", "delete t"] {
+        let kq = topic("");
+        kq.sh(format!("{SECRET}; kq-admin backup saved; seq 2 | kq-produce t; {ERASE}")).ok();
+        kq.sh("kq-admin topic erase t -p 0 --offset 2 --execute").ok();
+        kq.sh("kq-admin topic delete t --execute; kq-admin backup saved").warns("is kept in");
+
+        kq.sh("mv saved/removed/*/topics/t store/topics; rm -r saved/removed/*").ok();
+        kq.sh("kq-produce t -k alice -m one; kq-produce t -m two; kq-admin backup saved").ok();
+        kq.sh(format!("kq-admin topic {removal} --execute; kq-admin backup saved")).warns("kept");
+        kq.sh("kq-consume t --store saved/removed/*").prints("one\ntwo\n");
+    }
+}
+
+#[test]
+fn a_kept_store_whose_head_was_made_anew_is_erased_from() {
+    let kq = topic("");
+    kq.sh(format!("{SECRET}; kq-produce t -m stays; kq-admin backup saved")).ok();
+    kq.sh("kq-admin topic trim t --before 2100-01-01 --execute; kq-admin backup saved")
+        .warns("kept");
+    kq.sh("cd saved/removed/*; echo x >topics/t/head; kq-admin repair t --execute --store .").ok();
+    kq.sh(format!("{ERASE}; kq-admin backup saved")).ok();
+    assert_eq!(traces(&kq, "saved"), "");
+    kq.sh("kq-consume t --store saved/removed/*").prints("stays\n");
+}
+
+#[test]
 fn records_that_were_produced_to_a_kept_store_stay() {
     let kq = topic("");
     kq.sh("kq-produce t -m SECRET; kq-admin backup saved").ok();

@@ -1,6 +1,7 @@
 //! Repeating the store's erasures in the stores of a backup's `removed/`.
 //!
-//! Each topic there lists the erasures that it has had, so it is read only when there are new ones.
+//! Each topic there lists the erasures that have been repeated in it, so it is read only when
+//! there are new ones.
 
 use std::collections::{HashMap, HashSet};
 
@@ -74,11 +75,11 @@ impl StoreErasures {
             };
             let erasures = self.by_topic.get(&(name, topic.id)).or(self.by_id.get(&topic.id));
             let Some(erasures) = erasures else { continue };
-            let new = erasures.without(&list::read_if_sound(&topic)?);
+            let new = erasures.without(&list::repeated(&topic)?);
             if !new.is_empty() {
                 let maintenance = Maintenance::take(&topic)?.metered(meter);
                 maintenance.repeat_erasures(&new)?;
-                list::write(&topic, erasures)?;
+                list::mark_repeated(&topic, erasures)?;
             }
         }
         Ok(())

@@ -19,6 +19,7 @@ use super::{Maintenance, Meter, segment_list};
 use crate::local::format::erasures::{Erasures, KeyDigest};
 use crate::local::format::head::Head;
 use crate::local::log::{HeadView, Role, Topic};
+use crate::offset::Sequence;
 use crate::{Error, ErrorKind, Offset, PartitionId, Result};
 
 /// Which records to erase.
@@ -107,8 +108,9 @@ impl Maintenance<'_> {
     pub(super) fn repeat_erasures(&self, erasures: &Erasures) -> Result<()> {
         let head = self.head()?;
         let mut selector = Selector::new(self.topic.id, erasures);
-        if !head.is_copy {
-            // Records that were produced to the copy only share their offsets with the store's.
+        // Records that were produced to the copy only share their offsets with the store's. A head
+        // that a repair has made anew, or one of format 1, does not say where they begin.
+        if !head.is_copy && head.copied_to > Sequence(0) {
             selector = selector.before(head.copied_to);
         }
         let search = match self.search(&head, &selector) {
