@@ -31,7 +31,7 @@ impl Listing {
         self.print_under("", rows)
     }
 
-    /// Prints rows about these groups. A table has no columns for a pause or for parked keys, so those
+    /// Prints rows about these groups. A table has no columns for a pause, missed records or parked keys, so those
     /// get lines on stderr.
     pub fn print_of_groups<R: Row>(&self, groups: &[GroupInfo], rows: &[R]) -> Result<(), Failure> {
         self.print(rows)?;
@@ -40,6 +40,10 @@ impl Listing {
                 say(format!("group '{}' has been {paused}", group.name));
             }
             for rows in group.partitions.chunk_by(|a, b| a.topic == b.topic) {
+                if let missed @ 1.. = rows.iter().map(|row| row.missed).sum() {
+                    let (records, topic) = (plural(missed, "record"), &rows[0].topic);
+                    say(format!("group '{}' has missed {records} of topic '{topic}'", group.name));
+                }
                 if let parked @ 1.. = rows.iter().map(|row| row.parked).sum() {
                     let (keys, topic) = (plural(parked, "parked key"), &rows[0].topic);
                     say(format!("group '{}' has {keys} in topic '{topic}'", group.name));

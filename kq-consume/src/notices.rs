@@ -8,7 +8,7 @@ use kq_core::cli::internals::groups::is_paused;
 use kq_core::cli::{Stop, say, suggested_command};
 use kq_core::{ErrorKind, Event, GroupName, Start, TopicName};
 
-use crate::plan::Plan;
+use crate::plan::{HandlerPlan, Plan};
 
 /// A run that ends this soon after a signal was not waiting for anything, and needs no explanation.
 const PROMPT_STOP: Duration = Duration::from_millis(100);
@@ -37,6 +37,9 @@ pub fn introduce(plan: &Plan) {
              value, as in sh -c 'echo \"$1\"' sh {{}}",
             argument.display()
         ));
+    }
+    if plan.handler.as_ref().is_some_and(HandlerPlan::drops_keys) {
+        say("a batch's results get no keys; to keep them, use -J and --to-format envelope");
     }
     if let Some(handler) = plan.handler.as_ref().filter(|handler| handler.is_short_of_files) {
         say(format!("the hard limit on open files (ulimit -Hn) allows only -j {}", handler.jobs));

@@ -41,6 +41,14 @@ fn suggestion(group: &Group<'_>, cause: &Cause<'_>, store: &Store) -> String {
         Cause::NoMember(Some(topic)) => {
             format!("no member reads topic '{topic}'; start a consumer that does")
         }
+        Cause::NeverRead(topic) => {
+            let flags = format!("{} -t {topic} --execute", suggested_command::store_flag(store));
+            format!(
+                "no member reads topic '{topic}'; start a consumer that does or, if the group has joined \
+                 it by mistake, run: {}",
+                suggested_command::admin("group delete", group.name, &flags)
+            )
+        }
         Cause::Stopped(pid) => format!(
             "member {}, process {pid}, is stopped, as by Ctrl-Z or SIGSTOP; to let it go on, run: \
              kill -CONT {pid}",

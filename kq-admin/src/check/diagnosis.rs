@@ -83,6 +83,8 @@ pub enum Cause<'a> {
     FewMembers,
     /// No member is running in the whole group, or none reads the named topic.
     NoMember(Option<&'a str>),
+    /// The group has handled records of other topics, but none of this one, and no member reads it.
+    NeverRead(&'a str),
     /// The member with this process id is stopped.
     Stopped(u32),
     /// This member makes no progress, and its process cannot be seen.
@@ -170,7 +172,13 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
     let (mut can_be_shared, idle) = (false, idle_members(group));
     for partitions in topics_to_blame(group, limits) {
         let (topic, holders, mut known) = (partitions[0].topic, holders(partitions), causes.len());
-        if holders == 0 && group.members > 0 {
+        let has_begun = |it: &Backlog<'_>| it.oldest > 0;
+        if holders == 0
+            && !partitions.iter().any(has_begun)
+            && group.partitions.iter().any(has_begun)
+        {
+            causes.push(Cause::NeverRead(topic));
+        } else if holders == 0 && group.members > 0 {
             causes.push(Cause::NoMember(Some(topic)));
         }
         let stuck = stuck(partitions, group);
@@ -179,7 +187,8 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
             (hot.has_failed() || stuck.iter().any(|it| it.partition == hot.partition))
                 && dominant(partitions, |it| it.end).is_none_or(|it| it.partition != hot.partition)
         };
-        let hot = dominant(partitions, |it| it.lag).filter(|hot| !is_only_stuck(hot));
+        let hot = dominant(partitions, |it| it.lag)
+            .filter(|hot| !is_only_stuck(hot) && hot.parked_records <= hot.lag / 2);
         if is_running {
             let retrying = retrying(partitions);
             // Parked keys hold nobody up, so they explain only their own records.
@@ -194,7 +203,13 @@ pub fn causes<'a>(group: &Group<'a>, limits: &Limits) -> Vec<Cause<'a>> {
         causes.extend(hot.map(Cause::Hot));
         can_be_shared |= holders > 0;
         if is_running && causes.len() == known && holders > 0 && idle == 0 {
-            causes.push(Cause::Slow { topic, partitions: partitions.len(), holders });
+            let oldest =
+                partitions.iter().max_by_key(|it| it.age).and_then(|it| delayed(it, group));
+            causes.push(oldest.unwrap_or(Cause::Slow {
+                topic,
+                partitions: partitions.len(),
+                holders,
+            }));
         }
     }
     if can_be_shared && idle > 0 {
@@ -216,15 +231,18 @@ fn retrying<'a>(partitions: &[Backlog<'a>]) -> Option<Cause<'a>> {
     Some(Cause::Retrying(*oldest, partitions.iter().map(|it| it.parked).sum()))
 }
 
+/// The cause, if the member leaves the record by choice. One that has just fallen due may not have been
+/// handled when the second look came.
+fn delayed<'a>(record: &Backlog<'a>, group: &Group<'a>) -> Option<Cause<'a>> {
+    let (member, age) = record.member.zip(record.age)?;
+    let delay = *group.delays.get(member)?;
+    (age <= delay.saturating_add(WATCH)).then_some(Cause::Delayed(member, delay))
+}
+
 /// A record that no other has passed looks just the same under a member that is stopped.
 fn blame<'a>(record: Backlog<'a>, group: &Group<'a>) -> Cause<'a> {
-    // A record that has just fallen due may not have been handled when the second look came.
-    let covers_age =
-        |delay: &Duration| record.age.is_some_and(|age| age <= delay.saturating_add(WATCH));
-    if let Some(member) = record.member
-        && let Some(&delay) = group.delays.get(member).filter(|delay| covers_age(delay))
-    {
-        return Cause::Delayed(member, delay);
+    if let Some(cause) = delayed(&record, group) {
+        return cause;
     }
     match record.member {
         Some(member) if record.overtaken == 0 && group.out_of_sight.contains(member) => {

@@ -17,7 +17,12 @@ pub fn explain(record: &Backlog<'_>, parked: u64, store: &Store) -> String {
         parts.push(format!("{} {verb} parked in topic '{topic}'", plural(parked, "key")));
     }
     let Some((offset, retry)) = record.failure else {
-        parts.push("a member with --keep-going takes up their records in its next run".into());
+        parts.push(match record.member {
+            Some(member) => {
+                format!("none waits for a retry now, and {member} is working through their records")
+            }
+            None => "none waits for a retry now, so the next run takes up their records".into(),
+        });
         return parts.join("; ");
     };
     let found = read(store, record, offset);

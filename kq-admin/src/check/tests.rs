@@ -31,6 +31,7 @@ fn verdict(group: &Group<'_>, limits: &Limits) -> String {
     let brief = |cause: &Cause<'_>| match cause {
         Cause::FewMembers => "few".into(),
         Cause::NoMember(topic) => format!("none:{}", topic.unwrap_or("*")),
+        Cause::NeverRead(topic) => format!("never:{topic}"),
         Cause::Stopped(pid) => format!("stopped:{pid}"),
         Cause::OutOfSight(member) => format!("unseen:{member}"),
         Cause::Paused => "paused".into(),
@@ -56,7 +57,7 @@ fn each_backlog_has_its_causes() {
         (0, "t 0 101 101 1 -", "none:*"),
         (0, "t 0 1 1 61 -", "none:*"),
         (0, "t 0 60 60 1 -, u 0 60 60 1 -", "none:*"),
-        (1, "t 5 5 0 0 a, u 0 200 200 1 -", "none:u"),
+        (1, "t 5 5 0 0 a, u 0 200 200 1 -", "never:u"),
         // Passed by later records.
         (1, "t 7 500 1 99 a !", "stuck:0@7"),
         (0, "t 7 500 1 99 -", "none:* stuck:0@7"),
@@ -154,6 +155,7 @@ fn a_record_that_has_failed_explains_its_partition_and_those_that_wait_for_its_m
     // The members, the partitions, the keys parked in the first, whether its retry is yet to be due.
     let table = [
         (1, "t 3 99 90 9 a !, t 3 9 6 9 a !", 0, true, "retrying:0+0 hot:0"),
+        (1, "t 3 99 90 9 a !, t 9 9 0 0 a", 1, true, "retrying:0+1"),
         (1, "t 3 9 2 9 a !, t 3 9 6 9 a !", 0, true, "retrying:0+0"),
         (1, "t 3 9 2 9 a !, t 3 9 2 9 a !", 2, true, "retrying:0+2 stuck:1@3"),
         (1, "t 3 9 2 9 a, t 3 9 6 9 a", 1, true, "retrying:0+1 slow:t"),
@@ -169,4 +171,11 @@ fn a_record_that_has_failed_explains_its_partition_and_those_that_wait_for_its_m
             (parked, is_waiting, Some((3, Default::default())));
         assert_eq!(verdict(&group, &limits), expected, "{partitions}");
     }
+}
+
+#[test]
+fn a_topic_that_the_group_has_never_read_is_named() {
+    let limits = Limits { lag: Some(0), ..Limits::default() };
+    assert_eq!(verdict(&group(0, "t 9 9 0 0 -, u 0 5 5 9 -"), &limits), "none:* never:u");
+    assert_eq!(verdict(&group(0, "t 0 0 0 0 -, u 0 5 5 9 -"), &limits), "none:*");
 }

@@ -91,7 +91,9 @@ impl Results {
                     envelope = match Envelope::parse(line) {
                         Ok(envelope) => envelope,
                         Err(why) => {
-                            let how = format!("printed a bad result on line {number} ({why})");
+                            let how = format!(
+                                "printed a bad result on line {number} ({why}; each line must be a whole envelope, as jq -c prints)"
+                            );
                             return Ok(Err(Failed::new(Blame::Unknown, how)));
                         }
                     };

@@ -137,6 +137,11 @@ impl HandlerPlan {
         self.dead_letter.is_some()
     }
 
+    /// Whether results are stored without their records' keys, and so lose their order in the next stage.
+    pub fn drops_keys(&self) -> bool {
+        self.batch.is_some() && self.to.is_some() && self.to_format == ResultFormat::Lines
+    }
+
     pub fn takes_value(&self) -> bool {
         self.command.iter().any(|arg| arg == PLACEHOLDER)
     }

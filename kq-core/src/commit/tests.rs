@@ -159,7 +159,7 @@ fn a_parked_key_costs_the_same_however_many_records_it_has() {
     );
     commit.mark_passed(Offset(0)..Offset(1006));
     assert!(commit.retries().keys().eq(&[Offset(5)]));
-    commit.advance(Offset(1005));
+    commit.advance(Offset(1006));
     assert_eq!(commit, Commit::at(Offset(1006)));
 }
 

@@ -94,6 +94,19 @@ pub fn record_at(
     }
 }
 
+/// Whether a record that was read from this place, with this key, is known to have been erased since.
+pub fn is_erased(
+    store: &Store,
+    place: &TopicPartition,
+    offset: Offset,
+    key: Option<&[u8]>,
+) -> bool {
+    let Backend::Local(folder) = &store.0 else { return false };
+    // A key that is listed may have got this record after it was erased.
+    matches!(folder.lists_erasure(place, offset, key), Ok(true))
+        && matches!(record_at(store, place, offset), Ok(None))
+}
+
 /// At most how many of a row's waiting records are parked.
 pub fn parked_records(row: &Lag) -> u64 {
     row.parked_records

@@ -8,6 +8,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use super::format::erasures::KeyDigest;
 use super::group::{self, Group};
 use super::log::{Cursor, Dates, Topic, Writer};
 use super::maintenance::erase::{self, Erase, Erased};
@@ -191,6 +192,19 @@ impl Folder {
     pub fn pause_group(&self, name: &GroupName) -> Result<()> {
         // The release of format 1 knows no pause, so its members must fail.
         self.with_group(name, |root, group| upgrade(root).and_then(|()| group.pause(root)))
+    }
+
+    /// Whether the topic's list of erasures has this offset or this key.
+    pub fn lists_erasure(
+        &self,
+        place: &TopicPartition,
+        offset: Offset,
+        key: Option<&[u8]>,
+    ) -> Result<bool> {
+        let topic = Topic::open(&self.root()?, &place.topic)?;
+        let erasures = erase::list::read(&topic)?;
+        Ok(erasures.records.contains(&(place.partition, offset))
+            || key.is_some_and(|key| erasures.keys.contains_key(&KeyDigest::of(topic.id, key))))
     }
 
     /// Does `work` on a group that must exist.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
+use kq_core::cli::internals::groups::first_failure;
 use kq_core::{GroupName, Lag, Survey, TopicName};
 
 use crate::{faults, paused};
@@ -97,7 +98,8 @@ impl Model {
                     idle: group.members.iter().filter(|it| it.partitions.is_empty()).count(),
                     age: rows.iter().filter_map(|it| it.age).max(),
                     paused: paused::duration(group),
-                    parked: sum(|it| it.parked),
+                    // Keys whose records are being handled again are left to the forecast.
+                    parked: sum(|it| if first_failure(it).is_some() { it.parked } else { 0 }),
                     series: series.with(Sample { time, end, lag, done, missed }),
                 });
             }

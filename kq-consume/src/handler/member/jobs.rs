@@ -31,6 +31,14 @@ impl Member<'_> {
                 self.resume_wait(id, due)?;
                 continue;
             }
+            let work = self.scheduler.task(id);
+            let is_retry = work.attempt() > 1 && self.context.handler.batch.is_none();
+            if is_retry && work.report_if_erased(self.context)? {
+                self.scheduler.start(now);
+                self.done.push(id);
+                self.commit_at_once()?;
+                continue;
+            }
             if let Err(later) = self.context.reserve_start(now) {
                 return Ok(Some(later));
             }

@@ -99,6 +99,10 @@ impl Work {
                 self.store_retries(context, consumer).map_err(cannot_store)?;
             }
             (Decision::DeadLetter, Some(to)) => {
+                // A dead letter would bring an erased record's bytes back into the store.
+                if self.report_if_erased(context)? {
+                    return Ok(Next::Commit);
+                }
                 return self.dead_letter(context, consumer, to, failed, &error);
             }
             // The run is already stopping for the signal that ended the command.

@@ -6,14 +6,16 @@ mod messages;
 use std::io;
 use std::time::Instant;
 
+use kq_core::cli::internals::groups::is_erased;
 use kq_core::cli::internals::{self, Retry};
 use kq_core::cli::{self, Failure};
-use kq_core::{Consumer, Offset, PartitionId, TopicName};
+use kq_core::{Consumer, Offset, PartitionId, TopicName, TopicPartition};
 
 pub use self::failure::{Next, Park};
 pub use self::messages::rounded_up;
 use super::context::HandlerContext;
 use super::location::{InputPartition, RecordLocation};
+use super::spill;
 use super::task::Task;
 use crate::plan::Plan;
 
@@ -83,6 +85,19 @@ impl Work {
     /// partition. Records that were parked do not count.
     pub fn has_polled_records_of(&self, input: InputPartition) -> bool {
         self.tasks().any(|task| task.ranges.get(&input).is_some_and(|ranges| !ranges.is_empty()))
+    }
+
+    /// Tells the user if the task's one record has been erased since it was read, and returns whether it
+    /// has. The record must have been pushed with its details.
+    pub fn report_if_erased(&self, context: &HandlerContext<'_>) -> Result<bool, Failure> {
+        let (plan, Some(first)) = (context.run.plan, &self.task.first) else { return Ok(false) };
+        let place = TopicPartition::new(first.input.topic(plan), first.input.partition);
+        let key = self.task.key().map_err(spill::failed)?;
+        let is_erased = is_erased(&plan.store, &place, first.offset(), key.as_deref());
+        if is_erased {
+            cli::say(format!("{} has been erased, so it is dropped", self.name(context)));
+        }
+        Ok(is_erased)
     }
 
     /// The state to store when the task's one record is parked.

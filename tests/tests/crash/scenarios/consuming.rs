@@ -74,14 +74,15 @@ pub fn retries() -> Vec<Step> {
 }
 
 pub fn parking() -> Vec<Step> {
-    // The first record's key is parked twice, and the other key's records are committed meanwhile.
+    // Each even offset fails twice. The first run commits another key's records meanwhile. The second
+    // has one key, so that its results have one order, and stores some of them while it is parked.
     let flaky = "--keep-going --retries 9 --retry-delay 0 -- \
-        sh -c 'test $((KQ_OFFSET % 4)) != 0 -o $KQ_ATTEMPT -gt 2 && cat'";
+        sh -c 'test $((KQ_OFFSET % 2)) != 0 -o $KQ_ATTEMPT -gt 2 && cat'";
     vec![
         topic("t --partitions 1"),
         given("kq-produce t -K :").fed(keyed(0..4, 10, 2)),
         tried(&format!("kq-consume t -g g -j 2 {flaky}")).in_flight(2),
-        given("kq-produce t -K :").fed(keyed(4..8, 10, 2)),
+        given("kq-produce t -K :").fed(keyed(4..8, 10, 1)),
         tried(&format!("kq-consume t -g g --to u -j 2 {flaky}")),
     ]
 }

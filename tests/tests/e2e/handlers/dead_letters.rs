@@ -151,3 +151,21 @@ fn a_command_can_write_to_stderr_while_it_tidies_up_after_a_second_signal() {
     });
     kq_tests::wait_for(["tidying\n", "done\n"], || ["err", "log"].map(|it| super::text(&kq, it)));
 }
+
+#[cfg(not(feature = "kafka"))]
+#[test]
+fn a_record_that_is_erased_while_it_is_handled_is_neither_retried_nor_dead_lettered() {
+    for (flags, which) in [("", "-k zed"), ("--retries 1 --retry-delay 0s", "-p 0 --offset 0")] {
+        let kq = queue("-K :", "zed:hunter2\n");
+        kq.write(
+            "handler",
+            format!("echo ran; kq-admin topic erase t {which} --execute >/dev/null; exit 1"),
+        );
+        let run = kq.sh(format!("kq-consume t -g g --dead-letter dead {flags} -- sh handler"));
+        assert_eq!(
+            run.run().exits(0).says("offset 0 has been erased, so it is dropped").text(),
+            "ran\n"
+        );
+        assert_eq!((kq.lag("g"), kq.admin("topic list").len()), (0, 1));
+    }
+}

@@ -172,7 +172,10 @@ fn threads_try_a_key_that_is_out_of_retries_only_once() {
     // The second member has work until the first has left, and then gets its partition.
     let slow = "until [ $(kq-admin group describe g --json | wc -l) = 1 ]; do sleep 0.01; done";
     kq.write("handler", format!("echo $KQ_KEY >>attempts; [ $KQ_KEY = k1 ] || exit 75; {slow}"));
-    kq.sh("kq-consume t -g g --threads 2 --keep-going -- sh handler").fails(1, ": 1 parked key;");
+    kq.sh("kq-consume t -g g --threads 2 --keep-going -- sh handler")
+        .run()
+        .exits(1)
+        .says(": 1 parked key;");
     assert_eq!(text(&kq, "attempts").matches("k0").count(), 1);
 }
 

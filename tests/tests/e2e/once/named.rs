@@ -89,7 +89,7 @@ fn a_name_is_any_text_and_belongs_to_one_topic() {
     produce("t -m 1").ok();
     produce("u --partitions 1 -m 2").ok();
     assert!(!produce("t -m 2").fails(1, "does not begin with").stderr.contains('\u{1b}'));
-    kq.sh("kq-produce t --id other -m 1; kq-consume t u").prints("1\n1\n2\n");
+    kq.sh("kq-produce t --id other -m 1; kq-consume t u").prints("1\n2\n1\n");
     kq.sh("kq-produce t --id '' -m 1").fails(2, "--id");
 }
 
