@@ -104,6 +104,10 @@ pub enum Compression {
     Lz4,
     /// Tightly.
     Zstd,
+    /// Another program has given this to a topic on Kafka. kq cannot give it to one.
+    Gzip,
+    /// Like `Gzip`, this is only ever read from Kafka.
+    Snappy,
 }
 
 impl fmt::Display for Compression {
@@ -112,6 +116,8 @@ impl fmt::Display for Compression {
             Self::None => "none",
             Self::Lz4 => "lz4",
             Self::Zstd => "zstd",
+            Self::Gzip => "gzip",
+            Self::Snappy => "snappy",
         })
     }
 }
@@ -123,6 +129,26 @@ impl FromStr for Compression {
         let known =
             [Self::None, Self::Lz4, Self::Zstd].into_iter().find(|it| it.to_string() == name);
         known.ok_or_else(|| Error::invalid("the compression is none, lz4 or zstd"))
+    }
+}
+
+/// Which of a topic's sizes the user has asked for. If a cluster refuses one of the others, the topic
+/// gets the cluster's own.
+#[derive(Clone, Copy, Default)]
+pub struct ChosenSizes {
+    /// The size of a segment.
+    pub segment: bool,
+    /// The limit on a record's size.
+    pub record: bool,
+}
+
+impl ChosenSizes {
+    /// The sizes that differ.
+    pub(crate) fn between(before: &TopicSettings, after: &TopicSettings) -> Self {
+        Self {
+            segment: after.segment_size != before.segment_size,
+            record: after.max_record_size != before.max_record_size,
+        }
     }
 }
 
@@ -207,6 +233,14 @@ pub fn check_partitions(count: u32) -> Result<u32> {
 
 impl TopicSettings {
     pub(crate) fn check(&self) -> Result<()> {
+        self.check_change(&Self::default())
+    }
+
+    /// Checks settings that are to replace `before`. A compression that kq cannot set may stay.
+    pub(crate) fn check_change(&self, before: &Self) -> Result<()> {
+        if self.compression != before.compression {
+            self.compression.to_string().parse::<Compression>()?;
+        }
         self.retention.map(check_retention).transpose()?;
         self.retention_size.map(check_retention_size).transpose()?;
         check_segment_size(self.segment_size)?;

@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::commit::Commit;
+use crate::config::ChosenSizes;
 use crate::plain::PlainRecord;
 use crate::retry::{Retry, Streak};
 use crate::step::Step;
@@ -33,6 +34,7 @@ pub(crate) trait TopicAdmin {
         name: &TopicName,
         partitions: u32,
         settings: &TopicSettings,
+        chosen: ChosenSizes,
     ) -> Result<bool>;
 
     /// Raises the partition count to `partitions`, if [`TopicSettings::check_growth`] allows that.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::backend::{Backend, on};
 pub use crate::commit::{Commit, KeyHash, ParkedKey, ParkedRecords};
 pub use crate::config::{
-    Limit, check_partitions, max_record_size, retention, retention_size, segment_size,
+    ChosenSizes, Limit, check_partitions, max_record_size, retention, retention_size, segment_size,
 };
 use crate::contract::{ConsumerSession, GroupAdmin, RetryTracker};
 pub use crate::filter::{Filter, ValuePattern, WantedHeader};
@@ -30,6 +30,17 @@ pub use crate::units::{
 };
 use crate::{Consumer, ConsumerOptions, Error, GroupName, Lag, Offset, PartitionId, Progress};
 use crate::{Producer, Records, Result, Store, TopicName};
+
+/// Like [`Store::create_topic`], for a caller that knows which sizes the user has asked for.
+pub fn create_topic(
+    store: &Store,
+    name: &TopicName,
+    partitions: u32,
+    settings: &crate::TopicSettings,
+    chosen: ChosenSizes,
+) -> Result<()> {
+    store.create_topic_with(name, partitions, settings, chosen)
+}
 
 /// An error's message without its suggestion, and that suggestion.
 pub fn problem_and_suggestion(error: &Error) -> (&str, Option<Suggestion>) {

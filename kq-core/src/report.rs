@@ -95,6 +95,9 @@ pub struct TopicInfo {
     pub name: TopicName,
     /// Its settings.
     pub settings: TopicSettings,
+    /// False if a cluster does not let the user read the settings. `settings` then says nothing about
+    /// the topic.
+    pub settings_are_known: bool,
     /// Its partitions, in order.
     pub partitions: Vec<PartitionInfo>,
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use crate::backend::{Backend, Cluster, map, on};
 use crate::commit::Commit;
+use crate::config::ChosenSizes;
 use crate::contract::{ClientFactory, GroupAdmin, Surveyor, TopicAdmin};
 use crate::local::Folder;
 use crate::suggestion::Suggestion;
@@ -62,17 +63,28 @@ impl Store {
 
     /// Creates a topic with 1 to 1,024 partitions, and the store if need be.
     ///
-    /// Fails with [`ErrorKind::AlreadyExists`] if there is one of that name.
+    /// Fails with [`ErrorKind::AlreadyExists`] if there is one of that name. If a cluster refuses a
+    /// size that `settings` leaves at its default, the topic gets the cluster's own.
     pub fn create_topic(
         &self,
         name: &TopicName,
         partitions: u32,
         settings: &TopicSettings,
     ) -> Result<()> {
+        let chosen = ChosenSizes::between(&TopicSettings::default(), settings);
+        self.create_topic_with(name, partitions, settings, chosen)
+    }
+
+    pub(crate) fn create_topic_with(
+        &self,
+        name: &TopicName,
+        partitions: u32,
+        settings: &TopicSettings,
+        chosen: ChosenSizes,
+    ) -> Result<()> {
         config::check_partitions(partitions)?;
         settings.check()?;
-        let is_new =
-            on!(&self.0, store => TopicAdmin::create_topic(store, name, partitions, settings));
+        let is_new = on!(&self.0, store => TopicAdmin::create_topic(store, name, partitions, settings, chosen));
         if is_new.map_err(|error| error.in_topic(name))? {
             return Ok(());
         }

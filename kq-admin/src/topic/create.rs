@@ -1,6 +1,6 @@
 //! `kq-admin topic create`
 
-use kq_core::cli::{Failure, parse};
+use kq_core::cli::{Failure, internals, parse};
 use kq_core::{ErrorKind, Store, TopicName, TopicSettings};
 
 use super::settings;
@@ -29,7 +29,8 @@ impl Create {
         self.settings.check(store)?;
         let mut settings = TopicSettings::default();
         self.settings.apply(&mut settings);
-        match store.create_topic(&self.name, self.partitions, &settings) {
+        let chosen = self.settings.chosen_sizes();
+        match internals::create_topic(store, &self.name, self.partitions, &settings, chosen) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && self.if_not_exists => Ok(()),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 Err(Failure::new(error).and("--if-not-exists accepts that"))

@@ -29,7 +29,8 @@ impl Describe {
             records: partition.records,
             bytes: partition.bytes,
         });
-        let heading = format!("Settings: {}\n\n", Shown::from(&topic.settings));
+        let why = if topic.settings_are_known { "" } else { " without the DescribeConfigs right" };
+        let heading = format!("Settings: {}{why}\n\n", Shown::from(&topic));
         self.listing.print_under(&heading, &rows.collect::<Vec<_>>())
     }
 }

@@ -28,7 +28,7 @@ impl List {
                 partitions: topic.partitions.len(),
                 records: topic.partitions.iter().map(|partition| partition.records).sum(),
                 bytes: topic.partitions.iter().map(|partition| partition.bytes).sum(),
-                settings: (&topic.settings).into(),
+                settings: topic.into(),
             });
         }
         self.listing.print(&rows)?;

@@ -4,10 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kq_core::cli::internals::ChosenSizes;
 use kq_core::cli::parse::{self, Limit};
 use kq_core::cli::{Failure, require_folder};
 use kq_core::cli::{Size, Time};
-use kq_core::{Compression, Store, TopicSettings};
+use kq_core::{Compression, Store, TopicInfo, TopicSettings};
 use serde::Serialize;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -71,6 +72,10 @@ impl Flags {
         if self.delete_consumed { require_folder(store, "--delete-consumed") } else { Ok(()) }
     }
 
+    pub fn chosen_sizes(&self) -> ChosenSizes {
+        ChosenSizes { segment: self.segment_size.is_some(), record: self.max_record_size.is_some() }
+    }
+
     pub fn apply(&self, to: &mut TopicSettings) {
         to.retention = self.retention.map_or(to.retention, |limit| limit.0);
         to.retention_size = self.retention_size.map_or(to.retention_size, |limit| limit.0);
@@ -83,8 +88,27 @@ impl Flags {
     }
 }
 
+/// A topic's settings, or `None` if the user may not read them.
 #[derive(Serialize)]
-pub struct Shown {
+pub struct Shown(Option<Known>);
+
+impl From<&TopicInfo> for Shown {
+    fn from(topic: &TopicInfo) -> Self {
+        Self(topic.settings_are_known.then(|| Known::from(&topic.settings)))
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Some(settings) => settings.fmt(f),
+            None => f.write_str("unknown"),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Known {
     retention_ms: Option<u64>,
     retention_size: Option<u64>,
     delete_consumed: bool,
@@ -94,7 +118,7 @@ pub struct Shown {
     max_record_size: u64,
 }
 
-impl From<&TopicSettings> for Shown {
+impl From<&TopicSettings> for Known {
     fn from(settings: &TopicSettings) -> Self {
         Self {
             retention_ms: settings.retention.map(|time| time.as_millis() as u64),
@@ -110,7 +134,7 @@ impl From<&TopicSettings> for Shown {
 
 /// Prints the settings without spaces, under the names of their flags. Those that are off are left
 /// out.
-impl fmt::Display for Shown {
+impl fmt::Display for Known {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let settings = [
             self.retention_ms.map(|ms| format!("retention={}", Time(Duration::from_millis(ms)))),

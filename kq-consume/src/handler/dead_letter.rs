@@ -92,7 +92,7 @@ impl DeadLetterProducer {
     /// The letter is on the disk when this returns, so the record may be committed.
     fn send(&mut self, plan: &Plan, letter: &DeadLetter<'_>) -> kq_core::Result<()> {
         let location = letter.location;
-        let added = [
+        let mut added = vec![
             ("kq.topic", location.input.topic(plan).to_string()),
             ("kq.partition", location.input.partition.to_string()),
             ("kq.offset", location.offset().to_string()),
@@ -102,12 +102,21 @@ impl DeadLetterProducer {
             ("kq.attempts", letter.attempts.to_string()),
             ("kq.stderr", letter.stderr.to_owned()),
         ];
-        let added = added.each_ref().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
+        let mut record = letter.record;
+        // Kafka's retention goes by a record's own time, so an old record's letter would go at once.
+        if !cli::is_folder(&plan.store)
+            && let Some(time) = record.get_timestamp()
+        {
+            added.push(("kq.ts", time.to_string()));
+            record = record.timestamp(cli::now());
+        }
+        let added: Vec<Header<'_>> =
+            added.iter().map(|(name, value)| (name.as_bytes(), Some(value.as_bytes()))).collect();
         // A letter that was sent back and has failed again keeps only the headers of this failure.
         let is_replaced = |name: &[u8]| added.iter().any(|(added_name, _)| *added_name == name);
         let original = letter.record.get_headers().iter().copied();
         let kept = original.filter(|(name, _)| !is_replaced(name));
-        let headers: Vec<Header<'_>> = kept.chain(added).collect();
+        let headers: Vec<Header<'_>> = kept.chain(added.iter().copied()).collect();
 
         let producer = match &mut self.producer {
             Some(producer) => producer,
@@ -116,7 +125,7 @@ impl DeadLetterProducer {
                 unopened.insert(plan.store.producer(letter.to, ProducerOptions::new())?)
             }
         };
-        producer.append(letter.record.headers(&headers))?;
+        producer.append(record.headers(&headers))?;
         producer.flush()?;
         Ok(())
     }

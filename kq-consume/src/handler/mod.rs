@@ -35,6 +35,7 @@ mod work;
 mod worker;
 
 use kq_core::cli::Failure;
+use kq_core::cli::internals::{self, ChosenSizes};
 use kq_core::{Consumer, ErrorKind, Store, TopicInfo, TopicName, TopicSettings};
 
 pub use self::context::HandlerContext;
@@ -63,7 +64,7 @@ fn ensure_topic(
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         found => return found,
     }
-    match store.create_topic(topic, 1, settings) {
+    match internals::create_topic(store, topic, 1, settings, ChosenSizes::default()) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => store.topic(topic),
     }

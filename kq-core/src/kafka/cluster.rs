@@ -61,7 +61,7 @@ impl Cluster {
         group: &str,
         defaults: &[(&str, &dyn Display)],
     ) -> Result<Link<BaseConsumer<NoCallbacks>>> {
-        let ours: [(&str, &dyn Display); 9] = [
+        let ours: [(&str, &dyn Display); 10] = [
             ("group.id", &group),
             ("enable.auto.commit", &false),
             ("enable.auto.offset.store", &false),
@@ -69,6 +69,8 @@ impl Cluster {
             ("auto.offset.reset", &"earliest"),
             ("isolation.level", &"read_committed"),
             ("check.crcs", &true),
+            // A broker sends a batch whole, so any lower limit would make some records unreadable.
+            ("receive.message.max.bytes", &i32::MAX),
             // The end of a partition is only told after a fetch has waited this long for more.
             ("fetch.wait.max.ms", &100),
             ("fetch.queue.backoff.ms", &5),

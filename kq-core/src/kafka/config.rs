@@ -9,16 +9,16 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
+use super::jaas;
 use super::native::use_built_in_resolvers;
 use crate::{Error, Result};
 
 /// The settings that a user may not set, because kq's promises rest on them or its own flags decide them.
 /// `debug` is among them because kq does not show librdkafka's log.
-const RESERVED: [&str; 14] = [
+const RESERVED: [&str; 12] = [
     "allow.auto.create.topics",
     "auto.commit.enable",
     "auto.offset.reset",
-    "bootstrap.servers",
     "debug",
     "delivery.report.only.error",
     "enable.auto.commit",
@@ -26,19 +26,19 @@ const RESERVED: [&str; 14] = [
     "enable.partition.eof",
     "group.id",
     "isolation.level",
-    "metadata.broker.list",
     "partitioner",
     "transactional.id",
 ];
 
 /// Settings that have two names, each with the name that kq uses. If one were set under both, either
 /// value might win.
-const ALIASES: [(&str, &str); 8] = [
+const ALIASES: [(&str, &str); 9] = [
     ("compression.codec", "compression.type"),
     ("delivery.timeout.ms", "message.timeout.ms"),
     ("max.in.flight.requests.per.connection", "max.in.flight"),
     ("max.partition.fetch.bytes", "fetch.message.max.bytes"),
     ("message.send.max.retries", "retries"),
+    ("metadata.broker.list", "bootstrap.servers"),
     ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
     ("sasl.mechanisms", "sasl.mechanism"),
@@ -51,40 +51,62 @@ pub struct Config {
 }
 
 impl Config {
+    /// As in kcat, the setting `bootstrap.servers` counts only if no `brokers` are named.
     pub fn new(brokers: &str, settings: Vec<(String, String)>) -> Result<Self> {
         let brokers = brokers.strip_suffix('/').unwrap_or(brokers);
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
-        if brokers.split(',').any(|broker| broker.is_empty() || !broker.chars().all(is_plain)) {
-            return Err(Error::invalid(
-                "a Kafka store is kafka://HOST:PORT[,HOST:PORT] and nothing else; a user and a \
-                 password go in its settings",
-            ));
-        }
         let mut config = Self { brokers: brokers.to_owned(), user: BTreeMap::new() };
         for (name, value) in settings {
             let plain = name.strip_prefix("topic.").filter(|rest| !rest.starts_with("metadata."));
             let plain = plain.filter(|&rest| rest != "blacklist").unwrap_or(&name);
             let name = ALIASES.iter().find(|alias| alias.0 == plain).map_or(plain, |alias| alias.1);
-            if RESERVED.contains(&name) {
-                return Err(Error::invalid(format!(
-                    "the Kafka setting '{name}' is kq's own to set"
-                )));
+            match name {
+                "bootstrap.servers" if brokers.is_empty() => config.brokers = addresses(&value),
+                "bootstrap.servers" => {}
+                "sasl.jaas.config" => config.set_login(&value)?,
+                // These are for kcat's Avro decoder.
+                _ if name.starts_with("schema.registry.") => {}
+                _ => config.set(name, value)?,
             }
-            let native =
-                ClientConfig::new().set(name, &value).create_native_config().map_err(refused)?;
-            // kq reads these settings itself, so it keeps librdkafka's one spelling of their many.
-            let value = match name {
-                "acks" | "enable.idempotence" | "group.protocol" => {
-                    native.get(name).map_err(refused)?
-                }
-                _ => value,
-            };
-            if (name, value.as_str()) == ("acks", "0") {
-                return Err(Error::invalid("with acks=0 kq could not say that a record is stored"));
-            }
-            config.user.insert(name.to_owned(), value);
+        }
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
+        if config.brokers.split(',').any(|it| it.is_empty() || !it.chars().all(is_plain)) {
+            return Err(Error::invalid(
+                "a Kafka store is kafka://HOST:PORT[,HOST:PORT] and nothing else; a user and a \
+                 password go in its settings",
+            ));
         }
         Ok(config)
+    }
+
+    fn set_login(&mut self, jaas_config: &str) -> Result<()> {
+        let (user, password) = jaas::login(&unescape(jaas_config)).ok_or_else(|| {
+            Error::invalid(
+                "the Kafka setting 'sasl.jaas.config' must be one line that names PlainLoginModule \
+                 or ScramLoginModule, with a username and a password and no other option",
+            )
+        })?;
+        self.set("sasl.username", user)?;
+        self.set("sasl.password", password)
+    }
+
+    fn set(&mut self, name: &str, value: String) -> Result<()> {
+        if RESERVED.contains(&name) {
+            return Err(Error::invalid(format!("the Kafka setting '{name}' is kq's own to set")));
+        }
+        let native =
+            ClientConfig::new().set(name, &value).create_native_config().map_err(refused)?;
+        // kq reads these settings itself, so it keeps librdkafka's one spelling of their many.
+        let value = match name {
+            "acks" | "enable.idempotence" | "group.protocol" | "message.timeout.ms" => {
+                native.get(name).map_err(refused)?
+            }
+            _ => value,
+        };
+        if (name, value.as_str()) == ("acks", "0") {
+            return Err(Error::invalid("with acks=0 kq could not say that a record is stored"));
+        }
+        self.user.insert(name.to_owned(), value);
+        Ok(())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -106,6 +128,19 @@ impl Config {
         config.set_log_level(RDKafkaLogLevel::Emerg);
         config
     }
+}
+
+/// Removes the escapes that Java puts in a file of properties.
+fn unescape(value: &str) -> String {
+    value.replace("\\:", ":").replace("\\=", "=")
+}
+
+/// The addresses in `bootstrap.servers`, where each may follow a protocol, as in `SASL_SSL://HOST:PORT`.
+fn addresses(servers: &str) -> String {
+    let servers = unescape(servers);
+    let address = |server| str::split_once(server, "://").map_or(server, |(_, address)| address);
+    let servers = servers.split([',', ' ']).filter(|server| !server.is_empty());
+    Vec::from_iter(servers.map(address)).join(",")
 }
 
 /// The error of making a client, without the value that rdkafka would quote.
@@ -148,6 +183,8 @@ mod tests {
             (error("host:9092", "topic.auto.offset.reset", "hunter2"), "kq's own to set"),
             (error("host:9092", "request.required.acks", "0"), "acks=0"),
             (error("host:9092", "acks", "00"), "acks=0"),
+            (error("host:9092", "sasl.jaas.config", "a.Other required hunter2;"), "PlainLogin"),
+            (error("", "bootstrap.servers", "ann:hunter2@host:9092"), "and nothing else"),
         ];
         for (error, expected) in errors {
             assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::Cluster;
 use super::native::{self, Code};
-use super::{Cluster, settings};
 use crate::{Error, ErrorKind, Offset, PartitionId, PartitionInfo, Result, config, name};
-use crate::{TopicName, TopicPartition, TopicSettings};
+use crate::{TopicName, TopicPartition};
 
 /// In place of a time, this asks Kafka for a partition's end.
 pub const END: i64 = -1;
@@ -99,17 +99,5 @@ impl Cluster {
             extents.push(PartitionInfo { id: id.partition, start, end, records, bytes: None });
         }
         Ok(extents)
-    }
-
-    pub(super) fn settings(&self, name: &TopicName, partitions: usize) -> Result<TopicSettings> {
-        let all = self.ask(format_args!("read the settings of topic '{name}'"), |admin| {
-            match admin.settings(name) {
-                // A user who may write or read a topic need not have the right to read its settings.
-                // The defaults then stand in for them.
-                Err(cause) if cause.code == Code::TopicAuthorizationFailed => Ok(BTreeMap::new()),
-                answer => answer,
-            }
-        });
-        Ok(settings::from_kafka(&all.map_err(|error| error.in_topic(name))?, partitions))
     }
 }

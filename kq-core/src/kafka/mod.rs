@@ -15,6 +15,7 @@ mod config;
 pub mod consumer;
 mod group_offsets;
 mod groups;
+mod jaas;
 mod lookup;
 mod native;
 pub mod producer;

@@ -3,9 +3,12 @@
 use std::thread;
 use std::time::Duration;
 
+use super::Cluster;
 use super::consumer::Session;
 use super::lookup::{END, all_partitions};
-use super::{Cluster, native, settings};
+use super::native::{self, ClientResult, Code};
+use super::settings::{self, Described, Setting};
+use crate::config::ChosenSizes;
 use crate::contract::{ConsumerSession, TopicAdmin};
 use crate::step::Step;
 use crate::{ConsumerOptions, Error, ErrorKind, Offset, Result, partitioner};
@@ -18,9 +21,11 @@ impl TopicAdmin for Cluster {
 
     fn topic(&self, name: &TopicName) -> Result<TopicInfo> {
         let count = self.partition_count(name)?;
-        let settings = self.settings(name, count)?;
+        let known = self.describe_if_allowed(name)?.map(|topic| topic.settings(count));
+        let (settings_are_known, settings) =
+            (known.is_some(), known.unwrap_or_else(settings::assumed));
         let partitions = self.extents(&all_partitions(name, count))?;
-        Ok(TopicInfo { name: name.clone(), settings, partitions })
+        Ok(TopicInfo { name: name.clone(), settings, settings_are_known, partitions })
     }
 
     fn create_topic(
@@ -28,11 +33,12 @@ impl TopicAdmin for Cluster {
         name: &TopicName,
         partitions: u32,
         settings: &TopicSettings,
+        chosen: ChosenSizes,
     ) -> Result<bool> {
         self.check_supported(settings)?;
-        let settings = settings::to_kafka(settings, partitions as usize);
+        let settings = settings::for_new_topic(settings, partitions as usize);
         let created = self.ask(format_args!("create topic '{name}'"), |admin| {
-            admin.create_topic(name, partitions, &settings)
+            negotiate(&settings, chosen, |offer| admin.create_topic(name, partitions, offer))
         });
         let is_new = match created {
             Ok(()) => true,
@@ -45,7 +51,7 @@ impl TopicAdmin for Cluster {
 
     fn grow_topic(&self, name: &TopicName, partitions: u32) -> Result<()> {
         let has = self.partition_count(name)?;
-        let before = self.settings(name, has)?;
+        let before = self.describe(name)?.settings(has);
         if before.check_growth(name, has, partitions as usize)? {
             self.ask(format_args!("grow topic '{name}'"), |admin| {
                 admin.grow_topic(name, partitions)
@@ -60,20 +66,22 @@ impl TopicAdmin for Cluster {
     /// Only the settings that change are sent, so those that kq has no word for stay as they are.
     fn alter_topic(&self, name: &TopicName, change: impl FnOnce(&mut TopicSettings)) -> Result<()> {
         let count = self.partition_count(name)?;
-        let before = self.settings(name, count)?;
+        let described = self.describe(name)?;
+        let before = described.settings(count);
         let mut after = before.clone();
         change(&mut after);
-        after.check()?;
+        after.check_change(&before)?;
         self.check_supported(&after)?;
         if after.compact && !before.compact && count > 1 {
             self.check_no_key_has_moved(name, count)?;
         }
-        let changes = settings::changes(&before, &after, count);
+        let changes = described.changes(&after, count);
+        let chosen = ChosenSizes::between(&before, &after);
         if !changes.is_empty() {
             self.ask(format_args!("alter topic '{name}'"), |admin| {
-                admin.alter_settings(name, &changes)
+                negotiate(&changes, chosen, |offer| admin.alter_settings(name, offer))
             })?;
-            wait_until_visible(|| self.settings(name, count).is_ok_and(|now| now != before));
+            wait_until_visible(|| self.describe(name).is_ok_and(|now| now != described));
         }
         Ok(())
     }
@@ -111,6 +119,28 @@ impl TopicAdmin for Cluster {
 }
 
 impl Cluster {
+    /// The topic's settings, or `None` if the user lacks the right to read them, as many do who may
+    /// write or read its records.
+    pub(super) fn describe_if_allowed(&self, name: &TopicName) -> Result<Option<Described>> {
+        let described = self.ask(format_args!("read the settings of topic '{name}'"), |admin| {
+            match admin.settings(name) {
+                Err(cause) if cause.code == Code::TopicAuthorizationFailed => Ok(None),
+                answer => answer.map(|all| Some(Described(all))),
+            }
+        });
+        described.map_err(|error| error.in_topic(name))
+    }
+
+    /// The settings of a topic that is to be altered. Without them, kq cannot tell what would change.
+    fn describe(&self, name: &TopicName) -> Result<Described> {
+        self.describe_if_allowed(name)?.ok_or_else(|| {
+            let message = format!(
+                "cannot alter topic '{name}' on {self}: that needs the DescribeConfigs right on the topic"
+            );
+            Error::new(ErrorKind::AccessDenied, message)
+        })
+    }
+
     fn check_supported(&self, settings: &TopicSettings) -> Result<()> {
         if settings.delete_consumed {
             return Err(Error::needs_a_folder("deleting what is consumed", self));
@@ -141,6 +171,24 @@ impl Cluster {
             }
         }
     }
+}
+
+/// Sends the `wanted` settings. Managed services have narrow limits on sizes, so if the cluster refuses,
+/// this tries again without sizes that the user has not chosen.
+fn negotiate(
+    wanted: &[Setting],
+    chosen: ChosenSizes,
+    send: impl Fn(&[Setting]) -> ClientResult<()>,
+) -> ClientResult<()> {
+    let mut answer = Ok(());
+    for offer in settings::offers(wanted, chosen) {
+        answer = send(&offer);
+        let Err(cause) = &answer else { break };
+        if !matches!(cause.code, Code::PolicyViolation | Code::InvalidConfig) {
+            break;
+        }
+    }
+    answer
 }
 
 /// Waits some five seconds at most for a change to show. The controller answers before the brokers have

@@ -8,6 +8,7 @@ use super::Folder;
 use super::log::{Selection, Writer};
 use super::session::Session;
 use crate::commit::Commit;
+use crate::config::ChosenSizes;
 use crate::contract::{Account, ClientFactory, ConsumerSession, GroupAdmin, OffsetCommitter};
 use crate::contract::{RetryTracker, Surveyor, TopicAdmin, TopicWriter};
 use crate::plain::PlainRecord;
@@ -30,6 +31,7 @@ impl TopicAdmin for Folder {
         name: &TopicName,
         partitions: u32,
         settings: &TopicSettings,
+        _: ChosenSizes,
     ) -> Result<bool> {
         Folder::create_topic(self, name, partitions, settings)
     }

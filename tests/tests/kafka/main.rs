@@ -8,7 +8,10 @@ mod ends;
 mod failover;
 mod peers;
 mod pipelines;
+mod quotas;
 mod refusals;
+mod restricted;
+mod retention;
 mod security;
 mod topics;
 

@@ -19,6 +19,25 @@ fn they_become_kafkas_and_altering_one_leaves_the_others() {
 }
 
 #[test]
+fn a_compression_that_kq_does_not_offer_is_shown_and_can_be_turned_off() {
+    let kq = Kq::new();
+    kq.kafka("run topics --create --topic t --config compression.type=gzip").ok();
+    let compression = || kq.admin("topic list")[0]["settings"]["compression"].clone();
+    kq.sh("kq-admin topic alter t --retention 1h; kq-produce t -m x; kq-consume t").prints("x\n");
+    assert_eq!(compression(), "gzip");
+    kq.sh("kq-admin topic alter t --compression none").ok();
+    assert_eq!(compression(), "none");
+}
+
+#[test]
+fn a_record_of_over_100_million_bytes_can_be_read() {
+    let kq = Kq::new();
+    kq.sh("kq-admin topic create t --max-record-size 128M
+           head -c 101000000 /dev/zero | kq-produce t; kq-consume t -f %S")
+        .prints("101000000");
+}
+
+#[test]
 fn trimming_what_is_consumed_goes_by_the_slowest_group() {
     let kq = Kq::new();
     kq.sh("seq 9 | kq-produce t --partitions 1").ok();

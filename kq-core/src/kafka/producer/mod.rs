@@ -1,18 +1,22 @@
 //! A producer on Kafka. It chooses partitions as one on a folder does, and its `sender` sends the
 //! records to the brokers. An atomic one keeps them on a `stage` first, and then sends one transaction.
 
+mod age_limit;
+mod gate;
 mod sender;
 mod stage;
+mod window;
 
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 
+use self::age_limit::AgeLimit;
 use self::sender::Sender;
 use self::stage::Stage;
-use super::Cluster;
 use super::lookup::{END, all_partitions};
 use super::native::Membership;
+use super::{Cluster, settings};
 use crate::contract::{Account, TopicWriter};
 use crate::partitioner::{self, Route};
 use crate::{
@@ -30,6 +34,9 @@ pub struct Writer {
     name: TopicName,
     partitioner: Partitioner,
     wants_receipts: bool,
+    /// False if the user may not read the settings, so that those in the account are only assumed.
+    settings_are_known: bool,
+    age_limit: AgeLimit,
     /// The next partition in round-robin order. It is looked up when a record first needs it.
     cursor: Option<usize>,
     sticky: PartitionId,
@@ -46,6 +53,7 @@ impl TopicWriter for Writer {
     fn append(&mut self, record: &NewRecord<'_>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         self.account.settings.check_size(&self.name, record)?;
+        self.age_limit.check(&self.name, record)?;
         let partition = self.partition(record)?;
         let taken = match &mut self.stage {
             Some(stage) => stage.push(record, partition),
@@ -82,12 +90,16 @@ impl Writer {
             return Err(Error::needs_a_folder("an id", cluster));
         }
         let partitions = cluster.partition_count(name)?;
-        let settings = cluster.settings(name, partitions)?;
+        let described = cluster.describe_if_allowed(name)?;
+        let settings =
+            described.as_ref().map_or_else(settings::assumed, |it| it.settings(partitions));
         Ok(Self {
             cluster: cluster.clone(),
             name: name.clone(),
             partitioner: options.partitioner,
             wants_receipts: options.receipts,
+            settings_are_known: described.is_some(),
+            age_limit: AgeLimit::of(described.as_ref(), &settings),
             cursor: None,
             sticky: partitioner::at_random(partitions),
             refreshed: Instant::now(),
@@ -143,6 +155,7 @@ impl Writer {
                 &self.cluster,
                 &self.name,
                 &self.account.settings,
+                self.settings_are_known,
                 transaction,
                 self.wants_receipts,
             )?),

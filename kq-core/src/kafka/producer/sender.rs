@@ -4,25 +4,40 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientConfig;
 use rdkafka::producer::{Producer, PurgeConfig};
 
 use super::Offsets;
+use super::gate::Gates;
+use super::window::{Delivery, Window};
 use crate::kafka::native::{
-    ClientError, Code, Kind, Link, NoCallbacks, Outbox, PROBE_AFTER, TransactionError,
-    TransactionStep,
+    ClientError, ClientResult, Code, Kind, Link, NoCallbacks, Outbox, PROBE_AFTER,
+    TransactionError, TransactionStep,
 };
-use crate::kafka::settings::BATCH_OVERHEAD;
+use crate::kafka::settings::{BATCH_OVERHEAD, DEFAULT_MAX_REQUEST};
 use crate::kafka::{Cluster, config};
+use crate::spill::decode_record;
+use crate::units::{Size, Time};
 use crate::{Error, NewRecord, Offset, PartitionId, Receipt, Result, TopicName, TopicSettings};
 
-/// How long a record or a step of a transaction is retried. It allows for a dead leader to be replaced.
+/// How long a step of a transaction is retried. It allows for a dead leader to be replaced.
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// How long the brokers may acknowledge nothing. It is longer than `socket.timeout.ms`, after which
+/// librdkafka replaces a connection that a broker has muted for a quota.
+const STALL_TIMEOUT: Duration = Duration::from_secs(90);
+/// The most records that are taken after one that is not yet stored.
+const MAX_WINDOW: usize = 1 << 20;
+/// The size of batches if the topic's limit is unknown and a refused batch cannot be sent again. It is the
+/// Java client's default, so hardly a topic has a lower limit.
+const CAUTIOUS_BATCH: u64 = 16 << 10;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Delivery {
-    Unknown,
-    Stored(Receipt),
-    Refused,
+/// Why a record was not stored, and in which partition.
+type Refusal = (ClientError, PartitionId);
+
+/// How to go on with smaller batches, if the topic's unknown limit turns out to be lower than their size.
+struct Fallback {
+    config: ClientConfig,
+    batch_size: u64,
 }
 
 pub struct Sender {
@@ -31,10 +46,17 @@ pub struct Sender {
     outbox: Outbox,
     /// The timeout of its transactions, or `None` if the sender makes none.
     pub transaction: Option<Duration>,
-    /// The outcome for each record, from the first that is not known to be stored.
-    window: VecDeque<Delivery>,
-    /// The number of the first record in the window.
-    first: u64,
+    window: Window,
+    gates: Gates,
+    /// How many records librdkafka has yet to report on.
+    under_way: usize,
+    /// `None` is for ever.
+    stall_timeout: Option<Duration>,
+    /// The size of the largest record so far.
+    largest: u64,
+    fallback: Option<Fallback>,
+    /// The numbers of the records that wait to be sent again in smaller batches, before any new one.
+    to_resend: VecDeque<u64>,
     /// How many records have left the window as stored. The caller takes this count and the receipts.
     pub stored: u64,
     pub receipts: Vec<Receipt>,
@@ -46,6 +68,7 @@ impl Sender {
         cluster: &Cluster,
         topic: &TopicName,
         settings: &TopicSettings,
+        settings_are_known: bool,
         transaction: Option<Duration>,
         wants_receipts: bool,
     ) -> Result<Self> {
@@ -72,34 +95,44 @@ impl Sender {
         } else {
             defaults.push(("max.in.flight", &1));
         }
-        let timeout =
-            if transaction.is_some() { "transaction.timeout.ms" } else { "message.timeout.ms" };
-        defaults.push((timeout, &millis));
-        let client = cluster
-            .config
-            .client(&defaults)
-            .create_with_context(NoCallbacks)
-            .map_err(config::refused)?;
-        let outbox = Outbox::new(Link::producer(client), topic);
+        // Only sequence numbers make sure that nothing is stored after a batch that was too large.
+        let may_resend = transaction.is_none() && can_be_idempotent;
+        if !settings_are_known && !may_resend {
+            defaults.push(("batch.size", &CAUTIOUS_BATCH));
+        }
+        if transaction.is_some() {
+            defaults.push(("transaction.timeout.ms", &millis));
+        }
+        let mut config = cluster.config.client(&defaults);
+        if transaction.is_none() {
+            // librdkafka would drop the records that have waited too long, as under a quota, and go on
+            // with later ones. So it keeps them all, and the user's timeout is for a lack of progress.
+            config.set("message.timeout.ms", "0");
+        }
+        let stall_timeout = match cluster.config.get("message.timeout.ms").map(str::parse) {
+            Some(Ok(0)) => None,
+            Some(Ok(millis)) => Some(Duration::from_millis(millis)),
+            _ => Some(STALL_TIMEOUT),
+        };
+        let outbox = connect(cluster, &config, topic)?;
+        let fallback =
+            (may_resend && !settings_are_known).then_some(Fallback { config, batch_size: batch });
         let sender = Self {
             cluster: cluster.clone(),
             topic: topic.clone(),
-            outbox: outbox.map_err(|cause| cluster.error("make a producer", &cause))?,
+            outbox,
             transaction,
-            window: VecDeque::new(),
-            first: 0,
+            window: Window::new(fallback.is_some()),
+            gates: Gates::new(),
+            under_way: 0,
+            stall_timeout,
+            largest: 0,
+            fallback,
+            to_resend: VecDeque::new(),
             stored: 0,
             receipts: Vec::new(),
             wants_receipts,
         };
-        // Two requests for metadata save half a second. librdkafka asks for its producer id only after
-        // that long, or when metadata comes while it is connected to one of the cluster's brokers. The
-        // first answer tells it those brokers, and the second makes it ask.
-        for _ in 0..2 {
-            if sender.outbox.link.topics(Some(topic.as_str()), PROBE_AFTER).is_err() {
-                cluster.probe()?;
-            }
-        }
         if transaction.is_some() {
             sender.take_step(TransactionStep::Prepare, PROBE_AFTER)?;
         }
@@ -107,19 +140,31 @@ impl Sender {
     }
 
     pub fn send(&mut self, record: &NewRecord<'_>, partition: PartitionId) -> Result<()> {
-        let number = self.first + self.window.len() as u64;
-        while let Err(cause) = self.outbox.send(record, partition, number) {
-            if cause.code != Code::QueueFull || self.window.is_empty() {
-                // The earlier records must still be stored. If one of them fails, its error is reported.
-                self.drain()?;
-                return Err(self.error(&cause).in_partition(&self.topic, partition));
+        if self.window.is_empty() {
+            self.gates.close_if_old();
+        }
+        let number = self.window.next_number();
+        loop {
+            if self.to_resend.is_empty() && self.window.len() < MAX_WINDOW {
+                match self.queue(record, partition, number) {
+                    Ok(true) => break,
+                    Ok(false) => {}
+                    Err(cause) if self.window.is_empty() => {
+                        return Err(self.error(&cause).in_partition(&self.topic, partition));
+                    }
+                    // The earlier records must still be stored. If one of them fails, its error is reported.
+                    Err(_) => {}
+                }
             }
             self.wait()?;
         }
-        self.window.push_back(Delivery::Unknown);
+        self.window.push(record.partition(partition));
+        self.largest = self.largest.max(record.size() as u64);
         // Deliveries are collected now and then, so that the window stays short.
         if number.is_multiple_of(1024) {
-            while self.handle_event(Duration::ZERO)? {}
+            while let Some(outcome) = self.next_delivery(Duration::ZERO) {
+                outcome.or_else(|refusal| self.recover(refusal))?;
+            }
         }
         Ok(())
     }
@@ -134,61 +179,163 @@ impl Sender {
 
     /// How many records in the window may have been stored.
     pub fn in_doubt(&self) -> u64 {
-        self.window.iter().filter(|&&outcome| outcome != Delivery::Refused).count() as u64
+        self.window.in_doubt()
     }
 
-    /// Waits for a delivery, for as long as the cluster can be reached.
+    /// Hands a record to librdkafka. Returns false if it must wait for its partition's first record.
+    #[inline]
+    fn queue(
+        &mut self,
+        record: &NewRecord<'_>,
+        partition: PartitionId,
+        number: u64,
+    ) -> ClientResult<bool> {
+        if !self.gates.admits(partition) {
+            return Ok(false);
+        }
+        self.outbox.send(record, partition, number)?;
+        self.gates.note_sent(partition);
+        self.under_way += 1;
+        Ok(true)
+    }
+
+    /// Waits for a delivery, for as long as the cluster can be reached and the stall timeout allows.
     fn wait(&mut self) -> Result<()> {
+        self.resend()?;
         let began = Instant::now();
-        while let Some(left) = PROBE_AFTER.checked_sub(began.elapsed()) {
-            if self.handle_event(left)? {
-                return Ok(());
+        let mut probed = began;
+        loop {
+            if let Some(outcome) = self.next_delivery(PROBE_AFTER.saturating_sub(probed.elapsed()))
+            {
+                return outcome.or_else(|refusal| self.recover(refusal));
+            }
+            if probed.elapsed() >= PROBE_AFTER {
+                self.check_not_stalled(began)?;
+                probed = Instant::now();
             }
         }
-        self.cluster.probe()
     }
 
-    /// Handles one event, and returns whether it was a delivery. Other events are dropped, since every
-    /// error that matters also fails a delivery.
-    fn handle_event(&mut self, time: Duration) -> Result<bool> {
+    /// Fails if the cluster is out of reach, or if it is too long since the last delivery.
+    fn check_not_stalled(&self, last_delivery: Instant) -> Result<()> {
+        let waited = last_delivery.elapsed();
+        self.cluster.probe().inspect_err(|_| self.purge())?;
+        let Some(timeout) = self.stall_timeout.filter(|&it| waited >= it) else { return Ok(()) };
+        self.purge();
+        let mut text = format!("no record was acknowledged for {}", Time(timeout));
+        if self.largest + BATCH_OVERHEAD > DEFAULT_MAX_REQUEST {
+            let size = Size(self.largest);
+            text += &format!("; one of {size} may be over the brokers' socket.request.max.bytes");
+        }
+        Err(self.error(&ClientError { code: Code::OperationTimedOut, text }))
+    }
+
+    /// Takes back the records that have not gone out. In each partition they are the last ones.
+    fn purge(&self) {
+        self.outbox.link.client.purge(PurgeConfig::default().queue());
+    }
+
+    /// Takes one event, and if it is a delivery, notes the outcomes. Other events are dropped, since
+    /// every error that matters also fails a delivery.
+    fn next_delivery(&mut self, time: Duration) -> Option<Result<(), Refusal>> {
         let event = self.outbox.link.events.poll(time);
-        let Some(mut event) = event.filter(|event| event.kind() == Kind::Delivery) else {
-            return Ok(false);
-        };
-        let mut failure = None;
+        let mut event = event.filter(|event| event.kind() == Kind::Delivery)?;
+        let mut refusal = None;
         while let Some(message) = event.next_message() {
             let (partition, offset) =
                 (PartitionId::at(message.partition() as usize), Offset(message.offset()));
-            self.window[(message.number() - self.first) as usize] = match message.check() {
-                Ok(()) => Delivery::Stored(Receipt { partition, offset }),
+            let delivery = match message.check() {
+                Ok(()) => {
+                    self.gates.note_stored(partition);
+                    Delivery::Stored(Receipt { partition, offset })
+                }
                 Err(cause) => {
-                    failure.get_or_insert((cause, message.topic_partition()));
+                    refusal.get_or_insert((cause, partition));
                     if message.may_be_stored() { Delivery::Unknown } else { Delivery::Refused }
                 }
             };
+            self.window.set(message.number(), delivery);
+            self.under_way -= 1;
         }
-        while let Some(&Delivery::Stored(receipt)) = self.window.front() {
-            self.window.pop_front();
-            self.first += 1;
+        while let Some(receipt) = self.window.pop_stored() {
             self.stored += 1;
             if self.wants_receipts {
                 self.receipts.push(receipt);
             }
         }
-        let Some((cause, failed_in)) = failure else { return Ok(true) };
-        self.outbox.link.client.purge(PurgeConfig::default().queue());
-        let error = self.error(&cause);
-        Err(match failed_in {
-            Some(id) => error.in_partition(&id.topic, id.partition),
-            None => error,
-        })
+        Some(refusal.map_or(Ok(()), Err))
+    }
+
+    /// Stops sending, and fails with the refusal, unless smaller batches may get past it.
+    fn recover(&mut self, refusal: Refusal) -> Result<()> {
+        self.purge();
+        let (cause, partition) = match self.fallback {
+            Some(_) => self.await_outcomes(refusal)?,
+            None => refusal,
+        };
+        if matches!(cause.code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge)
+            && let Some(fallback) = self.fallback.as_mut().filter(|it| it.batch_size > 1)
+            && let Some(refused) = self.window.refused()
+        {
+            // A batch always takes one record, so at a size of 1 only the record itself can be too large.
+            fallback.batch_size =
+                if fallback.batch_size > 4096 { fallback.batch_size / 4 } else { 1 };
+            fallback.config.set("batch.size", fallback.batch_size.to_string());
+            self.outbox = connect(&self.cluster, &fallback.config, &self.topic)?;
+            self.gates = Gates::new();
+            self.to_resend = refused;
+            return Ok(());
+        }
+        Err(self.error(&cause).in_partition(&self.topic, partition))
+    }
+
+    /// Waits until no record is under way, and returns the refusal that has caused the others.
+    fn await_outcomes(&mut self, mut first: Refusal) -> Result<Refusal> {
+        let mut last_delivery = Instant::now();
+        while self.under_way > 0 {
+            match self.next_delivery(Duration::from_millis(20)) {
+                Some(Err(refusal)) if is_echo(&first.0) => first = refusal,
+                Some(_) => last_delivery = Instant::now(),
+                None => {
+                    // A request that was on its way has its records put back in the queue when it fails.
+                    self.purge();
+                    if last_delivery.elapsed() >= PROBE_AFTER {
+                        self.check_not_stalled(last_delivery)?;
+                    }
+                }
+            }
+        }
+        Ok(first)
+    }
+
+    /// Queues as many of the records that are to be sent again as can be queued now.
+    fn resend(&mut self) -> Result<()> {
+        while let Some(&number) = self.to_resend.front() {
+            let (copy, mut headers) = (self.window.copy(number).to_vec(), Vec::new());
+            let Ok(record @ NewRecord { partition: Some(partition), .. }) =
+                decode_record(&copy, &mut headers)
+            else {
+                unreachable!("a sender with a fallback keeps each record with its partition");
+            };
+            match self.queue(&record, partition, number) {
+                Ok(true) => self.window.set(number, Delivery::Unknown),
+                Err(cause) if self.under_way == 0 => {
+                    return Err(self.error(&cause).in_partition(&self.topic, partition));
+                }
+                Ok(false) | Err(_) => break,
+            }
+            self.to_resend.pop_front();
+        }
+        Ok(())
     }
 
     fn error(&self, cause: &ClientError) -> Error {
-        // These codes only follow from an earlier, fatal error, which says more.
-        let is_echo = matches!(cause.code, Code::Fatal | Code::PurgeQueue | Code::PurgeInflight);
-        let fatal = self.outbox.link.fatal_error().filter(|_| is_echo);
-        let cause = fatal.unwrap_or(cause.clone());
+        let fatal = self.outbox.link.fatal_error().filter(|_| is_echo(cause));
+        let mut cause = fatal.unwrap_or(cause.clone());
+        if cause.code == Code::MessageTimedOut {
+            cause.text +=
+                "; a transaction must be sent within transaction.timeout.ms, which -X can raise";
+        }
         self.cluster
             .error(format_args!("store records in topic '{}'", self.topic), &cause)
             .in_topic(&self.topic)
@@ -234,4 +381,24 @@ impl Sender {
         self.cluster.check_no_outage().is_ok()
             && link.transact(TransactionStep::Abort, PROBE_AFTER).is_ok()
     }
+}
+
+fn connect(cluster: &Cluster, config: &ClientConfig, topic: &TopicName) -> Result<Outbox> {
+    let client = config.create_with_context(NoCallbacks).map_err(config::refused)?;
+    let outbox = Outbox::new(Link::producer(client), topic);
+    let outbox = outbox.map_err(|cause| cluster.error("make a producer", &cause))?;
+    // Two requests for metadata save half a second. librdkafka asks for its producer id only after
+    // that long, or when metadata comes while it is connected to one of the cluster's brokers. The
+    // first answer tells it those brokers, and the second makes it ask.
+    for _ in 0..2 {
+        if outbox.link.topics(Some(topic.as_str()), PROBE_AFTER).is_err() {
+            cluster.probe()?;
+        }
+    }
+    Ok(outbox)
+}
+
+/// Whether the error only follows from an earlier, fatal one, which says more.
+fn is_echo(cause: &ClientError) -> bool {
+    matches!(cause.code, Code::Fatal | Code::PurgeQueue | Code::PurgeInflight)
 }

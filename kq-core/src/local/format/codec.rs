@@ -16,7 +16,7 @@ const ZSTD_RATIO: u64 = (128 << 10) / 4;
 /// Returns the codec's flag and the compressed body, or `None` if compression saves nothing.
 pub fn compress(how: Compression, pieces: &[&[u8]]) -> Option<(u32, Vec<u8>)> {
     let (flag, compressed) = match how {
-        Compression::None => return None,
+        Compression::None | Compression::Gzip | Compression::Snappy => return None,
         Compression::Lz4 => (flag::LZ4, lz4_flex::block::compress(&pieces.concat())),
         Compression::Zstd => (flag::ZSTD, zstd::bulk::compress(&pieces.concat(), 0).ok()?),
     };

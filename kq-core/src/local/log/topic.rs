@@ -189,7 +189,7 @@ impl Topic {
     pub fn info_at(&self, head: &Head) -> TopicInfo {
         let partitions = head.each().map(|(partition, extent)| extent.info(partition));
         let (name, settings) = (self.name.clone(), self.settings.clone());
-        TopicInfo { name, settings, partitions: partitions.collect() }
+        TopicInfo { name, settings, settings_are_known: true, partitions: partitions.collect() }
     }
 
     /// The newest head, after finishing any pending sync, so that no crash can take it back.

@@ -44,10 +44,18 @@ fn a_dead_letter_is_the_record_with_where_it_came_from_and_why() {
             "kq.stderr",
             ""
         ]);
-        let expected = json!({
+        let mut expected = json!({
             "topic": topic, "partition": 0, "offset": 0, "ts": 5, "key": "k", "payload": "bad",
             "headers": headers
         });
+        if cfg!(feature = "kafka") {
+            // There a letter has a time of its own, and a header holds the record's.
+            let original = &kq.sh(format!("kq-consume {from} -k k -J")).rows()[0];
+            let added = [json!("kq.ts"), json!(original["ts"].to_string())];
+            expected["headers"].as_array_mut().unwrap().extend(added);
+            assert!(rows[0]["ts"].as_i64().unwrap() >= began);
+            expected["ts"] = rows[0]["ts"].clone();
+        }
         assert_eq!(rows, [expected]);
     };
     letter("dead", "t", "1", "g", "grep exited 1");
@@ -69,6 +77,7 @@ fn a_dead_letter_has_the_attempts_and_the_last_line_of_stderr_wherever_that_goes
             format!("kq-consume t -g {name} {retries} --dead-letter {name} {flags} -- sh fail");
         assert!(kq.sh(line).ok().contains("why 3\n"), "{flags}");
         let headers = kq.sh(format!("kq-consume {name} -f %h")).ok();
+        let headers = headers.split(",kq.ts=").next().unwrap();
         assert!(headers.ends_with(",kq.attempts=3,kq.stderr=why 3"), "{flags}: {headers}");
     }
 }
