@@ -5,6 +5,7 @@ mod age_limit;
 mod gate;
 mod sender;
 mod stage;
+mod timeout;
 mod window;
 
 use std::time::{Duration, Instant};
@@ -177,7 +178,7 @@ impl Writer {
     pub fn flush_with(&mut self, offsets: Option<Offsets<'_>>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let flushed = match (self.stage.as_mut().map(std::mem::take), &mut self.sender) {
-            (Some(stage), _) if stage.records() > 0 => self.transact(stage, offsets),
+            (Some(stage), _) if stage.records() > 0 => self.send_stage(&stage, offsets),
             (None, Some(sender)) => sender.drain(),
             _ => Ok(()),
         };
@@ -192,12 +193,36 @@ impl Writer {
         Ok(())
     }
 
-    fn transact(&mut self, stage: Stage, offsets: Option<Offsets<'_>>) -> Result<()> {
-        // Until a dead producer's transaction has timed out, the topic's readers wait. So the timeout is
-        // no more than a slow network needs, and never more than brokers allow by default.
-        let (records, time) =
-            (stage.records(), Duration::from_secs((30 + (stage.bytes() >> 20)).min(900)));
+    /// Sends the records as one transaction, and again with a longer timeout if that runs out.
+    fn send_stage(&mut self, stage: &Stage, offsets: Option<Offsets<'_>>) -> Result<()> {
+        let is_timeout_fixed = self.cluster.config.get("transaction.timeout.ms").is_some();
+        let mut time = timeout::first(stage.bytes());
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.transact(stage, time, offsets) else { return Ok(()) };
+            let may_repeat = !is_timeout_fixed && self.account.in_doubt == 0;
+            let Some(sender) = self.sender.as_ref().filter(|_| may_repeat) else {
+                return Err(error);
+            };
+            let attempt = timeout::Attempt {
+                timeout: sender.transaction.unwrap_or(time),
+                took: began.elapsed(),
+                acknowledged: sender.stored,
+                records: stage.records(),
+            };
+            time = attempt.next_timeout().ok_or(error)?;
+        }
+    }
+
+    fn transact(
+        &mut self,
+        stage: &Stage,
+        time: Duration,
+        offsets: Option<Offsets<'_>>,
+    ) -> Result<()> {
+        let records = stage.records();
         let sender = self.sender(Some(time))?;
+        sender.stored = 0;
         sender.begin()?;
         let sent = stage.replay(|record, partition| sender.send(record, partition));
         if let Err(error) =

@@ -333,8 +333,7 @@ impl Sender {
         let fatal = self.outbox.link.fatal_error().filter(|_| is_echo(cause));
         let mut cause = fatal.unwrap_or(cause.clone());
         if cause.code == Code::MessageTimedOut {
-            cause.text +=
-                "; a transaction must be sent within transaction.timeout.ms, which -X can raise";
+            cause.text += "; a transaction must be sent within transaction.timeout.ms";
         }
         self.cluster
             .error(format_args!("store records in topic '{}'", self.topic), &cause)

@@ -3,43 +3,50 @@
 
 use std::io;
 
-use crate::spill::RecordQueue;
+use crate::spill::{FrameReader, Spill, decode_record, encode_record};
 use crate::{Error, NewRecord, PartitionId, Result};
 
 const MEMORY_LIMIT: usize = 1 << 20;
 
-pub struct Stage(RecordQueue);
+pub struct Stage {
+    spill: Spill,
+    records: u64,
+}
 
 impl Default for Stage {
     fn default() -> Self {
-        Self(RecordQueue::new(MEMORY_LIMIT))
+        Self { spill: Spill::new(MEMORY_LIMIT), records: 0 }
     }
 }
 
 impl Stage {
     pub fn records(&self) -> u64 {
-        self.0.records()
+        self.records
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.size()
+        self.spill.size()
     }
 
     pub fn push(&mut self, record: &NewRecord<'_>, partition: PartitionId) -> Result<()> {
-        self.0.push(record.partition(partition)).map_err(failed)
+        let record = record.partition(partition);
+        self.spill.push_frame(|out| encode_record(record, out)).map_err(failed)?;
+        self.records += 1;
+        Ok(())
     }
 
     /// Gives `send` every record in order, with the partition that it was pushed for.
     pub fn replay(
-        mut self,
+        &self,
         mut send: impl FnMut(&NewRecord<'_>, PartitionId) -> Result<()>,
     ) -> Result<()> {
-        let mut send_record = |record: NewRecord<'_>| match record.partition {
-            Some(partition) => send(&record, partition),
-            None => Err(failed(io::ErrorKind::InvalidData.into())),
-        };
-        while let Some(sent) = self.0.pop(&mut send_record).map_err(failed)? {
-            sent?;
+        let mut reader = FrameReader::default();
+        while let Some(frame) = reader.next_frame(&self.spill).map_err(failed)? {
+            let mut headers = Vec::new();
+            let record = decode_record(frame, &mut headers).map_err(failed)?;
+            let partition =
+                record.partition.ok_or_else(|| failed(io::ErrorKind::InvalidData.into()))?;
+            send(&record, partition)?;
         }
         Ok(())
     }
