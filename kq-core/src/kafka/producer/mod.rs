@@ -1,18 +1,23 @@
 //! A producer on Kafka. It chooses partitions as one on a folder does, and its `sender` sends the
 //! records to the brokers. An atomic one keeps them on a `stage` first, and then sends one transaction.
 
+mod age_limit;
+mod gate;
 mod sender;
 mod stage;
+mod timeout;
+mod window;
 
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 
+use self::age_limit::AgeLimit;
 use self::sender::Sender;
 use self::stage::Stage;
-use super::Cluster;
 use super::lookup::{END, all_partitions};
 use super::native::Membership;
+use super::{Cluster, settings};
 use crate::contract::{Account, TopicWriter};
 use crate::partitioner::{self, Route};
 use crate::{
@@ -30,6 +35,9 @@ pub struct Writer {
     name: TopicName,
     partitioner: Partitioner,
     wants_receipts: bool,
+    /// False if the user may not read the settings, so that those in the account are only assumed.
+    settings_are_known: bool,
+    age_limit: AgeLimit,
     /// The next partition in round-robin order. It is looked up when a record first needs it.
     cursor: Option<usize>,
     sticky: PartitionId,
@@ -46,6 +54,7 @@ impl TopicWriter for Writer {
     fn append(&mut self, record: &NewRecord<'_>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         self.account.settings.check_size(&self.name, record)?;
+        self.age_limit.check(&self.name, record)?;
         let partition = self.partition(record)?;
         let taken = match &mut self.stage {
             Some(stage) => stage.push(record, partition),
@@ -82,12 +91,16 @@ impl Writer {
             return Err(Error::needs_a_folder("an id", cluster));
         }
         let partitions = cluster.partition_count(name)?;
-        let settings = cluster.settings(name, partitions)?;
+        let described = cluster.describe_if_allowed(name)?;
+        let settings =
+            described.as_ref().map_or_else(settings::assumed, |it| it.settings(partitions));
         Ok(Self {
             cluster: cluster.clone(),
             name: name.clone(),
             partitioner: options.partitioner,
             wants_receipts: options.receipts,
+            settings_are_known: described.is_some(),
+            age_limit: AgeLimit::of(described.as_ref(), &settings),
             cursor: None,
             sticky: partitioner::at_random(partitions),
             refreshed: Instant::now(),
@@ -143,6 +156,7 @@ impl Writer {
                 &self.cluster,
                 &self.name,
                 &self.account.settings,
+                self.settings_are_known,
                 transaction,
                 self.wants_receipts,
             )?),
@@ -164,7 +178,7 @@ impl Writer {
     pub fn flush_with(&mut self, offsets: Option<Offsets<'_>>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let flushed = match (self.stage.as_mut().map(std::mem::take), &mut self.sender) {
-            (Some(stage), _) if stage.records() > 0 => self.transact(stage, offsets),
+            (Some(stage), _) if stage.records() > 0 => self.send_stage(&stage, offsets),
             (None, Some(sender)) => sender.drain(),
             _ => Ok(()),
         };
@@ -179,12 +193,36 @@ impl Writer {
         Ok(())
     }
 
-    fn transact(&mut self, stage: Stage, offsets: Option<Offsets<'_>>) -> Result<()> {
-        // Until a dead producer's transaction has timed out, the topic's readers wait. So the timeout is
-        // no more than a slow network needs, and never more than brokers allow by default.
-        let (records, time) =
-            (stage.records(), Duration::from_secs((30 + (stage.bytes() >> 20)).min(900)));
+    /// Sends the records as one transaction, and again with a longer timeout if that runs out.
+    fn send_stage(&mut self, stage: &Stage, offsets: Option<Offsets<'_>>) -> Result<()> {
+        let is_timeout_fixed = self.cluster.config.get("transaction.timeout.ms").is_some();
+        let mut time = timeout::first(stage.bytes());
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.transact(stage, time, offsets) else { return Ok(()) };
+            let may_repeat = !is_timeout_fixed && self.account.in_doubt == 0;
+            let Some(sender) = self.sender.as_ref().filter(|_| may_repeat) else {
+                return Err(error);
+            };
+            let attempt = timeout::Attempt {
+                timeout: sender.transaction.unwrap_or(time),
+                took: began.elapsed(),
+                acknowledged: sender.stored,
+                records: stage.records(),
+            };
+            time = attempt.next_timeout().ok_or(error)?;
+        }
+    }
+
+    fn transact(
+        &mut self,
+        stage: &Stage,
+        time: Duration,
+        offsets: Option<Offsets<'_>>,
+    ) -> Result<()> {
+        let records = stage.records();
         let sender = self.sender(Some(time))?;
+        sender.stored = 0;
         sender.begin()?;
         let sent = stage.replay(|record, partition| sender.send(record, partition));
         if let Err(error) =
