@@ -233,6 +233,9 @@ impl Consumer {
     }
 
     /// Leaves the group, whatever is left to read. It commits nothing, but makes earlier commits durable.
+    ///
+    /// On Kafka, a member that has never polled first joins its group and commits where the group starts.
+    /// If the group holds that up for a minute, this fails with [`Busy`](crate::ErrorKind::Busy).
     pub fn close(mut self) -> Result<()> {
         let result = on!(&mut self.session, session => ConsumerSession::close(session));
         self.in_group(result)

@@ -86,7 +86,15 @@ pub(crate) trait GroupAdmin {
 
     /// For each partition, the offset below which every group has handled all records, or `None` if
     /// no group has joined the topic. With `executes`, the topic is also trimmed to those offsets.
-    fn trim_consumed(&self, topic: &TopicName, executes: bool) -> Result<Option<Vec<Offset>>>;
+    ///
+    /// If `groups` names any, only those count, and each must have joined the topic. A back end that
+    /// cannot know all of a topic's readers fails without them.
+    fn trim_consumed(
+        &self,
+        topic: &TopicName,
+        groups: &[GroupName],
+        executes: bool,
+    ) -> Result<Option<Vec<Offset>>>;
 }
 
 /// Reporting on topics and groups together.

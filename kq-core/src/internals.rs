@@ -86,12 +86,16 @@ pub fn erase(
 
 /// For each partition, the offset below which every group has handled all, unless no group has joined
 /// the topic. If it `executes`, the topic is trimmed to those, and a backup does not keep the records.
+///
+/// If `groups` names any, only those count. A backup then keeps the records, which others may have missed.
 pub fn trim_consumed(
     store: &Store,
     topic: &TopicName,
+    groups: &[GroupName],
     executes: bool,
 ) -> Result<Option<BTreeMap<PartitionId, Offset>>> {
-    let consumed = on!(&store.0, store => GroupAdmin::trim_consumed(store, topic, executes));
+    let consumed =
+        on!(&store.0, store => GroupAdmin::trim_consumed(store, topic, groups, executes));
     Ok(consumed.map_err(|error| error.in_topic(topic))?.map(PartitionId::label))
 }
 

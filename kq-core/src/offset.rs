@@ -78,7 +78,8 @@ impl Offset {
     }
 }
 
-/// A partition's number within its topic, from 0 to 1,023.
+/// A partition's number within its topic, from 0 to 1,023. Only a report on another program's topic
+/// on Kafka can have a higher one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PartitionId(u16);
 
@@ -92,6 +93,12 @@ impl PartitionId {
     #[inline]
     pub fn get(self) -> u32 {
         self.0.into()
+    }
+
+    /// A partition that a cluster has named. kq reports on topics that are too wide for it to use.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn on_kafka(number: impl TryInto<u16>) -> Option<Self> {
+        number.try_into().ok().map(Self)
     }
 
     /// The partition at `index` in a list of a topic's partitions.

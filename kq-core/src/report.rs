@@ -169,8 +169,10 @@ pub struct Lag {
     pub(crate) failure: Option<(Offset, Retry)>,
     /// The offset of the oldest waiting record: `committed`, unless that has been deleted.
     pub oldest: Option<Offset>,
-    /// How long ago that record was appended, if one waits.
+    /// How long ago that record was appended, if one waits. On Kafka it takes the right to read the topic.
     pub age: Option<Duration>,
+    /// Whether the age is unknown because the user lacks that right.
+    pub(crate) is_age_denied: bool,
     /// The name of the member that holds the partition, if one does.
     pub member: Option<String>,
 }
@@ -197,6 +199,7 @@ impl Lag {
             oldest: Some(commit.next()),
             finished: end.since(commit.next()) - commit.waiting(end),
             age: None,
+            is_age_denied: false,
             member: None,
         };
         if row.lag == 0 {

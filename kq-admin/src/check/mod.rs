@@ -6,10 +6,11 @@ mod retrying;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use kq_core::cli::internals::groups::{first_failure, peers};
+use kq_core::cli::internals::groups::{first_failure, is_age_denied, peers};
 use kq_core::cli::internals::sequence_numbers;
 use kq_core::cli::{Blocking, Failure, Stop, escape, now, parse};
 use kq_core::{Depth, GroupName, Lag, Scope, Store, Survey};
@@ -98,6 +99,17 @@ impl Check {
                 lines.push(format!("the store {store} does not tell its free space"))
             }
             _ => {}
+        }
+        if self.max_age.is_some() {
+            let rows = survey.groups.iter().flat_map(|group| &group.partitions);
+            let denied: BTreeSet<_> =
+                rows.filter(|row| is_age_denied(row)).map(|row| &row.topic).collect();
+            lines.extend(denied.iter().map(|topic| {
+                format!(
+                    "the store {store} does not tell how long the records of topic '{topic}' have \
+                     waited: --max-age needs the right Read on that topic, and --max-lag does not"
+                )
+            }));
         }
         if self.min_members > Some(0) && survey.groups.is_empty() && survey.faults.is_empty() {
             lines.push(format!("the store {store} has no group, so no member: start a consumer"));

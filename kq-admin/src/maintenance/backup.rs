@@ -11,9 +11,9 @@ use super::Job;
 ///
 /// DIR is then a store itself. Run again, it copies only what is new, and completes a backup that was
 /// cut short. It is safe beside live producers and consumers. What retention, compaction or trim
-/// --consumed has taken goes from the backup too. What trim --before took is kept in DIR/removed for
-/// 30 days. What a repair took, and a deleted topic, stay there until you delete them. What topic
-/// erase has taken goes from all of DIR.
+/// --consumed has taken goes from the backup too. What trim took with --before or -g is kept in
+/// DIR/removed for 30 days. What a repair took, and a deleted topic, stay there until you delete them.
+/// What topic erase has taken goes from all of DIR.
 #[derive(clap::Args)]
 #[command(after_long_help = examples!("backup /mnt/backup/kq"))]
 pub struct Backup {

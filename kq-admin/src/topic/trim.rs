@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kq_core::cli::{Failure, internals, parse, plural, say};
-use kq_core::{Depth, GroupInfo, Lag, Offset, PartitionId, Scope, Store, TopicName};
+use kq_core::{Depth, GroupInfo, GroupName, Lag, Offset, PartitionId, Scope, Store, TopicName};
 use serde::Serialize;
 
 use crate::execute::Execute;
@@ -12,12 +12,12 @@ use crate::listing::{Listing, Row};
 /// Delete a topic's oldest records
 ///
 /// It shows where each partition starts, before and after. Space comes back a segment at a time. It
-/// works on a full disk. --before takes unread records too, and a backup that has what it takes keeps
-/// that for 30 more days. To remove a secret, use topic erase.
+/// works on a full disk. --before and -g can take unread records, and a backup that has what they take
+/// keeps that for 30 more days. To remove a secret, use topic erase.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 #[command(override_usage = "kq-admin topic trim [OPTIONS] <--before MOMENT|--consumed> NAME")]
-#[command(after_long_help = examples!("topic trim orders --before 7d", "topic trim orders --consumed --execute"))]
+#[command(after_long_help = examples!("topic trim orders --before 7d", "topic trim orders --consumed --execute", "topic trim orders --consumed -g billing -g shipping"))]
 pub struct Trim {
     /// The topic
     name: TopicName,
@@ -29,6 +29,10 @@ pub struct Trim {
     /// Those that every group of the topic has handled
     #[arg(long, group = "what")]
     consumed: bool,
+
+    /// With --consumed, count only this group; repeat it for more. Kafka needs it
+    #[arg(short, long = "group", value_name = "GROUP", conflicts_with = "before")]
+    groups: Vec<GroupName>,
 
     #[command(flatten)]
     execute: Execute,
@@ -48,14 +52,13 @@ impl Trim {
                 }
                 starts
             }
-            None => {
-                internals::trim_consumed(store, name, self.execute.is_given)?.unwrap_or_else(|| {
+            None => internals::trim_consumed(store, name, &self.groups, self.execute.is_given)?
+                .unwrap_or_else(|| {
                     say(format!(
                         "no group has joined topic '{name}', so nothing counts as consumed"
                     ));
                     Default::default()
-                })
-            }
+                }),
         };
         let rows = partitions.iter().map(|partition| TrimRow {
             topic: name.to_string(),
@@ -67,8 +70,8 @@ impl Trim {
                 .get(),
         });
         self.listing.print(&rows.collect::<Vec<_>>())?;
-        // `--consumed` takes nothing that a group has yet to handle.
-        if !self.execute.is_given && self.before.is_some() {
+        let may_take_unread = self.before.is_some() || !self.groups.is_empty();
+        if !self.execute.is_given && may_take_unread {
             let unread = unread_records(store, name, &starts)?;
             if !unread.is_empty() {
                 return Err(Failure::new(format!(

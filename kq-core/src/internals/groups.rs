@@ -91,6 +91,11 @@ pub fn first_failure(row: &Lag) -> Option<(Offset, Retry)> {
     row.failure
 }
 
+/// Whether a record waits whose age is unknown, because the user may not read its topic.
+pub fn is_age_denied(row: &Lag) -> bool {
+    row.is_age_denied
+}
+
 /// The group's live members with their processes. There are none on Kafka, which tells no process, or if
 /// the group cannot be read.
 pub fn peers(store: &Store, name: &GroupName) -> Vec<Peer> {

@@ -13,7 +13,7 @@ use crate::{Lag, Offset, Result, TopicPartition, units};
 const FETCH_TIMEOUT: Duration = Duration::from_secs(8);
 
 impl Cluster {
-    /// Sets the age of each row that has a waiting record.
+    /// Sets the age of each row that has a waiting record, or notes that the user may not read it.
     pub(super) fn fill_in_ages<'a>(&self, rows: impl Iterator<Item = &'a mut Lag>) -> Result<()> {
         let mut wanted = BTreeMap::<_, BTreeMap<Offset, Vec<&mut Lag>>>::new();
         for row in rows {
@@ -37,31 +37,40 @@ impl Cluster {
             if round.is_empty() {
                 return Ok(());
             }
-            self.read_round(&client, round)?;
+            // librdkafka tells of a refusal only once, so another round would wait for it in vain.
+            for id in self.read_round(&client, round)? {
+                for row in wanted.remove(&id).unwrap_or_default().into_values().flatten() {
+                    row.is_age_denied = true;
+                }
+            }
         }
     }
 
+    /// Returns the partitions that the user may not read.
     fn read_round(
         &self,
         client: &Client,
         mut round: BTreeMap<TopicPartition, (Offset, Vec<&mut Lag>)>,
-    ) -> Result<()> {
+    ) -> Result<Vec<TopicPartition>> {
         let failed = |cause| self.error("read the oldest waiting records", &cause);
         let list = native::list(round.iter().map(|(id, (offset, _))| (id, offset.0 as i64)));
         client.client.assign(&list).map_err(|error| failed(error.into()))?;
         let deadline = Instant::now() + FETCH_TIMEOUT;
+        let mut denied = Vec::new();
         while !round.is_empty() {
             let left = deadline.checked_duration_since(Instant::now());
             let mut event = left
                 .and_then(|left| client.events.poll(left))
                 .ok_or_else(|| failed(Code::OperationTimedOut.into()))?;
+            let code = event.check().err().map(|cause| cause.code);
+            let is_denied = code == Some(Code::TopicAuthorizationFailed);
             let (id, time) = match event.kind() {
                 Kind::Fetch => event
                     .next_message()
                     .map(|it| (it.topic_partition(), Some(it.timestamp())))
                     .unwrap_or_default(),
-                // The backlog holds only transactions' markers, so it has no age.
-                _ if event.check().is_err_and(|it| it.code == Code::PartitionEOF) => {
+                // A backlog that holds only transactions' markers has no age.
+                _ if is_denied || code == Some(Code::PartitionEOF) => {
                     (event.entry().map(|it| it.id), None)
                 }
                 _ => continue,
@@ -70,10 +79,13 @@ impl Cluster {
                 let _ = client.client.incremental_unassign(&native::list([(&id, 0)]));
                 let age = time.filter(|&time| time >= 0).map(units::since);
                 for row in rows {
-                    row.age = age;
+                    (row.age, row.is_age_denied) = (age, is_denied);
+                }
+                if is_denied {
+                    denied.push(id);
                 }
             }
         }
-        Ok(())
+        Ok(denied)
     }
 }

@@ -45,6 +45,11 @@ impl Cluster {
         Ok(self.admin.get_or_init(|| admin))
     }
 
+    /// A producer's transactional id. All begin alike, so that one entry of an access list covers them.
+    pub(crate) fn transactional_id(&self, suffix: &str) -> String {
+        format!("{}{suffix}", self.config.transactional_id_prefix)
+    }
+
     /// Fails if no broker can be reached any more.
     pub(super) fn probe(&self) -> Result<()> {
         self.admin()?.probe().map_err(|cause| self.error(KEEP_WORKING, &cause))
@@ -107,15 +112,14 @@ impl Cluster {
             }
             TopicAlreadyExists => (ErrorKind::AlreadyExists, ""),
             MessageSizeTooLarge | MessageBatchTooLarge => (ErrorKind::TooLarge, ""),
-            InvalidConfig | InvalidPartitions => (ErrorKind::Invalid, ""),
+            InvalidConfig | InvalidPartitions | InconsistentGroupProtocol => {
+                (ErrorKind::Invalid, "")
+            }
             InvalidRecord => {
                 (ErrorKind::Invalid, "; on a compacted topic every record needs a key")
             }
             InvalidTimestamp => {
                 (ErrorKind::Invalid, "; a record's time is too far from the broker's")
-            }
-            InconsistentGroupProtocol => {
-                (ErrorKind::Invalid, "; use the assignor of its live members")
             }
             NonEmptyGroup => (ErrorKind::Busy, "; stop its members first"),
             GroupSubscribedToTopic => {
@@ -126,10 +130,13 @@ impl Cluster {
             SaslAuthenticationFailed
             | TopicAuthorizationFailed
             | GroupAuthorizationFailed
-            | ClusterAuthorizationFailed
-            | TransactionalIdAuthorizationFailed => (ErrorKind::AccessDenied, ""),
-            UnknownMemberId | IllegalGeneration | AssignmentLost | FencedMemberEpoch
-            | StaleMemberEpoch => (
+            | ClusterAuthorizationFailed => (ErrorKind::AccessDenied, ""),
+            TransactionalIdAuthorizationFailed => (
+                ErrorKind::AccessDenied,
+                "; have that right granted for the id's prefix, or choose another prefix with the \
+                 Kafka setting transactional.id.prefix",
+            ),
+            _ if cause.is_loss_of_membership() => (
                 ErrorKind::Busy,
                 "; the group gave this member up, and what it had not committed comes again",
             ),

@@ -47,6 +47,8 @@ const ALIASES: [(&str, &str); 8] = [
 pub struct Config {
     /// `HOST:PORT[,HOST:PORT]`
     pub brokers: String,
+    /// The setting `transactional.id.prefix`, which is kq's and not librdkafka's.
+    pub transactional_id_prefix: String,
     user: BTreeMap<String, String>,
 }
 
@@ -60,8 +62,16 @@ impl Config {
                  password go in its settings",
             ));
         }
-        let mut config = Self { brokers: brokers.to_owned(), user: BTreeMap::new() };
+        let mut config = Self {
+            brokers: brokers.to_owned(),
+            transactional_id_prefix: "kq-".into(),
+            user: BTreeMap::new(),
+        };
         for (name, value) in settings {
+            if name == "transactional.id.prefix" {
+                config.transactional_id_prefix = value;
+                continue;
+            }
             let plain = name.strip_prefix("topic.").filter(|rest| !rest.starts_with("metadata."));
             let plain = plain.filter(|&rest| rest != "blacklist").unwrap_or(&name);
             let name = ALIASES.iter().find(|alias| alias.0 == plain).map_or(plain, |alias| alias.1);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::lookup::all_partitions;
-use super::native::{self, Code, MemberDescription};
+use super::native::{self, Code, GroupDescription};
 use super::{Cluster, commit};
 use crate::commit::Commit;
 use crate::contract::{GroupAdmin, TopicAdmin};
@@ -29,7 +29,11 @@ impl GroupAdmin for Cluster {
         topics.dedup();
         let mut offsets = BTreeMap::new();
         for topic in topics {
-            for id in all_partitions(topic, self.find_partition_count(topic)?.unwrap_or(0)) {
+            let count = match self.partition_count_to_report(topic) {
+                Err(error) if error.kind() == ErrorKind::NotFound => 0,
+                count => count?,
+            };
+            for id in all_partitions(topic, count) {
                 let next = commits.get(&id).map_or(Offset(0), Commit::next);
                 offsets.insert(id, next);
             }
@@ -85,23 +89,35 @@ impl GroupAdmin for Cluster {
         self.ask(format_args!("delete group '{name}'"), |admin| admin.delete_group(name))
     }
 
-    fn trim_consumed(&self, topic: &TopicName, executes: bool) -> Result<Option<Vec<Offset>>> {
+    /// Kafka leaves out of its list, without a word, each group that the user may not describe. librdkafka
+    /// leaves out share groups too. So the list cannot show that nobody else needs the records.
+    fn trim_consumed(
+        &self,
+        topic: &TopicName,
+        groups: &[GroupName],
+        executes: bool,
+    ) -> Result<Option<Vec<Offset>>> {
         let partitions = all_partitions(topic, self.partition_count(topic)?);
-        let mut consumed = None;
-        for group in self.groups()? {
-            let commits = self.all_commits(&group)?;
-            if commits.keys().any(|id| id.topic == *topic) {
-                let least =
-                    consumed.get_or_insert_with(|| vec![Offset(u64::MAX); partitions.len()]);
-                for (least, id) in least.iter_mut().zip(&partitions) {
-                    *least = commits.get(id).map_or(Offset(0), Commit::next).min(*least);
-                }
+        if groups.is_empty() {
+            return Err(Error::invalid(format!(
+                "{self} may not show every group that reads topic '{topic}', so name each with -g"
+            )));
+        }
+        let mut starts = vec![Offset(u64::MAX); partitions.len()];
+        for group in groups {
+            let commits = self.all_commits(group)?;
+            if !commits.keys().any(|id| id.topic == *topic) {
+                self.check_group(group)?;
+                return Err(Error::never_read(group, topic).in_group(group));
+            }
+            for (start, id) in starts.iter_mut().zip(&partitions) {
+                *start = commits.get(id).map_or(Offset(0), Commit::next).min(*start);
             }
         }
-        if executes && let Some(starts) = &consumed {
-            self.trim(topic, starts)?;
+        if executes {
+            self.trim(topic, &starts)?;
         }
-        Ok(consumed)
+        Ok(Some(starts))
     }
 }
 
@@ -115,17 +131,21 @@ impl Cluster {
         Err(name::lacking(self, "group", name.as_str(), known.iter().map(GroupName::as_str)))
     }
 
-    pub(super) fn members(&self, name: &GroupName) -> Result<Vec<MemberDescription>> {
-        self.ask(format_args!("describe group '{name}'"), |admin| match admin.members(name) {
-            Err(cause) if cause.code == Code::GroupIdNotFound => Ok(Vec::new()),
-            answer => answer,
+    pub(super) fn describe_group(&self, name: &GroupName) -> Result<GroupDescription> {
+        self.ask(format_args!("describe group '{name}'"), |admin| {
+            match admin.describe_group(name) {
+                Err(cause) if cause.code == Code::GroupIdNotFound => {
+                    Ok(GroupDescription::default())
+                }
+                answer => answer,
+            }
         })
     }
 
     /// Fails unless the group exists and has no members.
     fn check_empty(&self, name: &GroupName) -> Result<()> {
         self.check_group(name)?;
-        let members = match self.members(name)?.as_slice() {
+        let members = match self.describe_group(name)?.members.as_slice() {
             [] => return Ok(()),
             [member] => format!("a live member, {}; stop it", member.id),
             all => format!("{} live members; stop them", all.len()),

@@ -16,7 +16,16 @@ pub const START: i64 = -2;
 const INTERNAL: [&str; 3] = ["__consumer_offsets", "__share_group_state", "__transaction_state"];
 
 pub fn all_partitions(topic: &TopicName, count: usize) -> Vec<TopicPartition> {
-    PartitionId::all(count).map(|partition| TopicPartition::new(topic, partition)).collect()
+    let partitions = (0..count).map_while(PartitionId::on_kafka);
+    partitions.map(|partition| TopicPartition::new(topic, partition)).collect()
+}
+
+fn check_width(name: &TopicName, count: usize) -> Result<usize> {
+    if let Err(why) = config::check_partitions(count as u32) {
+        let message = format!("topic '{name}' is too wide for kq: {why}");
+        return Err(Error::new(ErrorKind::TooLarge, message).in_topic(name));
+    }
+    Ok(count)
 }
 
 impl Cluster {
@@ -52,18 +61,21 @@ impl Cluster {
 
     /// The topic's partition count, or `None` if the topic does not exist.
     pub(super) fn find_partition_count(&self, name: &TopicName) -> Result<Option<usize>> {
-        let Some(count) = self.partition_counts(Some(name))?.remove(name) else { return Ok(None) };
-        if let Err(why) = config::check_partitions(count as u32) {
-            let message = format!("topic '{name}' is too wide for kq: {why}");
-            return Err(Error::new(ErrorKind::TooLarge, message).in_topic(name));
-        }
-        Ok(Some(count))
+        let count = self.partition_counts(Some(name))?.remove(name);
+        count.map(|count| check_width(name, count)).transpose()
     }
 
     /// The topic's partition count. If the topic does not exist, the error suggests the nearest name.
     pub(super) fn partition_count(&self, name: &TopicName) -> Result<usize> {
-        if let Some(count) = self.find_partition_count(name)? {
-            return Ok(count);
+        check_width(name, self.partition_count_to_report(name)?)
+    }
+
+    /// The same, for a report, which may cover a topic that is too wide for kq to read or write.
+    pub(super) fn partition_count_to_report(&self, name: &TopicName) -> Result<usize> {
+        match self.partition_counts(Some(name))?.remove(name) {
+            Some(count) if PartitionId::on_kafka(count).is_some() => return Ok(count),
+            Some(count) => return check_width(name, count),
+            None => {}
         }
         let known = self.user_topics()?;
         let known = known.iter().map(TopicName::as_str);

@@ -16,7 +16,7 @@ impl Surveyor for Cluster {
     fn survey(&self, scope: &Scope) -> Result<Survey> {
         if let Some(topic) = &scope.topic {
             // A topic that the scope names must exist.
-            self.partition_count(topic)?;
+            self.partition_count_to_report(topic)?;
         }
         let names = match &scope.group {
             _ if scope.depth == Depth::Topics => Vec::new(),
@@ -78,7 +78,7 @@ impl Surveyor for Cluster {
 
 impl Cluster {
     fn read_group(&self, name: &GroupName) -> Result<(GroupInfo, Commits)> {
-        let mut members = self.members(name)?;
+        let mut members = self.describe_group(name)?.members;
         // Kafka does not say which member joined first, so they are sorted by id, as its assignors do.
         members.sort_by(|a, b| a.id.cmp(&b.id));
         let members = members.into_iter().map(|mut member| {

@@ -17,7 +17,7 @@ impl TopicAdmin for Cluster {
     }
 
     fn topic(&self, name: &TopicName) -> Result<TopicInfo> {
-        let count = self.partition_count(name)?;
+        let count = self.partition_count_to_report(name)?;
         let settings = self.settings(name, count)?;
         let partitions = self.extents(&all_partitions(name, count))?;
         Ok(TopicInfo { name: name.clone(), settings, partitions })

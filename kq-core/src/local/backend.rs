@@ -90,8 +90,13 @@ impl GroupAdmin for Folder {
         Folder::delete_group(self, name)
     }
 
-    fn trim_consumed(&self, topic: &TopicName, executes: bool) -> Result<Option<Vec<Offset>>> {
-        Folder::trim_consumed(self, topic, executes)
+    fn trim_consumed(
+        &self,
+        topic: &TopicName,
+        groups: &[GroupName],
+        executes: bool,
+    ) -> Result<Option<Vec<Offset>>> {
+        Folder::trim_consumed(self, topic, groups, executes)
     }
 }
 

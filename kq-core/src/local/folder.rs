@@ -138,16 +138,26 @@ impl Folder {
         search().or_else(|_| search())
     }
 
-    /// Returns the offsets below which every group has handled all records, and trims the topic to
-    /// them if `executes` is set.
-    pub fn trim_consumed(&self, name: &TopicName, executes: bool) -> Result<Option<Vec<Offset>>> {
+    /// Returns the offsets below which these groups, or else all, have handled all records, and trims
+    /// the topic to them if `executes` is set.
+    pub fn trim_consumed(
+        &self,
+        name: &TopicName,
+        groups: &[GroupName],
+        executes: bool,
+    ) -> Result<Option<Vec<Offset>>> {
         let topic = self.open_topic(name)?;
-        if !executes {
-            return group::consumed(&topic, false);
+        if executes {
+            upgrade(&topic.root)?;
         }
-        upgrade(&topic.root)?;
-        let starts = group::consumed(&topic, true)?;
-        Maintenance::take(&topic)?.trim(starts.as_deref().unwrap_or_default(), Cut::ByRule)?;
+        // Whoever names the groups may have forgotten one.
+        let (starts, cut) = match groups {
+            [] => (group::consumed(&topic, executes)?, Cut::ByRule),
+            named => (group::consumed_by(&topic, named, executes)?, Cut::ByHand),
+        };
+        if executes {
+            Maintenance::take(&topic)?.trim(starts.as_deref().unwrap_or_default(), cut)?;
+        }
         Ok(starts)
     }
 

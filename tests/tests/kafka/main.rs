@@ -6,10 +6,13 @@
 mod commits;
 mod ends;
 mod failover;
+mod joining;
 mod peers;
 mod pipelines;
 mod refusals;
+mod rights;
 mod security;
+mod timers;
 mod topics;
 
 #[path = "../e2e"]

@@ -19,17 +19,6 @@ fn they_become_kafkas_and_altering_one_leaves_the_others() {
 }
 
 #[test]
-fn trimming_what_is_consumed_goes_by_the_slowest_group() {
-    let kq = Kq::new();
-    kq.sh("seq 9 | kq-produce t --partitions 1").ok();
-    kq.sh("kq-admin topic trim t --consumed --execute").warns("no group has joined topic 't'");
-    assert_eq!(kq.column("topic describe t", "start"), [0]);
-    kq.sh("kq-consume t -g slow -n 7; kq-consume t -g fast").ok();
-    assert_eq!(kq.column("topic trim t --consumed --execute", "new"), [7]);
-    kq.sh("kq-consume t").prints("8\n9\n");
-}
-
-#[test]
 fn a_topic_and_its_group_move_from_a_folder() {
     let kq = Kq::new();
     kq.sh("seq 30 | sed 's/.*/k&:&/' | kq-produce --store old t --partitions 3 -K : -H a=1

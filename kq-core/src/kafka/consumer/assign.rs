@@ -1,6 +1,8 @@
 //! Taking partitions up and handing them over. A member starts each at its group's commit, and a
 //! consumer without a group where its options say, or at the commit of the group that it peeks at.
 
+use std::time::Instant;
+
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::Consumer;
 
@@ -92,7 +94,11 @@ impl Session {
         answered.map_err(|cause| self.error(&cause))?;
         opened?;
         self.write_commits()?;
-        self.assignment = Assignment::Active;
+        self.assignment = if self.client.is_cooperative() {
+            Assignment::Partial { ask_at: Instant::now() }
+        } else {
+            Assignment::Active
+        };
         if !partitions.is_empty() {
             self.steps.push_back(Step::Assigned(partitions));
         }
@@ -134,7 +140,6 @@ impl Session {
             if let (Some(group), Some(commit)) = (self.options.starting_group(), &commit) {
                 commit.check(group, id, extent.end)?;
             }
-            let is_new = commit.is_none();
             let mut done = self.start_in(&id.topic, key).done_in(extent.start..extent.end, commit);
             if let Some(period_starts) = &period_starts {
                 done.advance(period_starts[index].unwrap_or(extent.end));
@@ -142,7 +147,8 @@ impl Session {
             let target = if self.options.follow { None } else { Some(extent.end) };
             let mut state =
                 PartitionState::new(id.clone(), done, target, self.options.parked_records);
-            state.has_changed = is_new;
+            // Even a commit that the group has already is sent again, so that it does not expire.
+            state.has_changed = true;
             state.backlog_end = self.options.latest.is_some().then_some(extent.end);
             state.defers_gaps = self.options.piped_run.is_some();
             if let Some(missed) = state.skip_deleted(extent.start) {

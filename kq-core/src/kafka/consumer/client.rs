@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
 
-use crate::kafka::native::{self, ClientResult, Kind, Link, NoCallbacks};
+use crate::kafka::native::{self, ClientError, ClientResult, Code, Kind, Link, NoCallbacks};
 
 /// librdkafka cannot read without a `group.id`, so a consumer without a group gives this one. It never
 /// joins that group, and commits nothing to it.
@@ -29,7 +29,9 @@ impl Client {
         Self { link: Some(link), is_stuck: false }
     }
 
-    fn is_cooperative(&self) -> bool {
+    /// Whether the member keeps its partitions through a rebalance, as it does with cooperative-sticky
+    /// and with `group.protocol=consumer`.
+    pub fn is_cooperative(&self) -> bool {
         matches!(self.client.rebalance_protocol(), RebalanceProtocol::Cooperative)
     }
 
@@ -51,6 +53,14 @@ impl Client {
             self.client.unassign()?;
         }
         Ok(())
+    }
+
+    /// Whether a commit was refused only because a rebalance overtook it. A cooperative member still has
+    /// its partitions then, and may send the commit again.
+    pub fn was_overtaken(&self, cause: &ClientError) -> bool {
+        matches!(cause.code, Code::IllegalGeneration | Code::StaleMemberEpoch)
+            && self.is_cooperative()
+            && !self.client.assignment_lost()
     }
 
     /// Leaves the group. rdkafka's own way of closing polls only every 100 ms, and has no timeout.

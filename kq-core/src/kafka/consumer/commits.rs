@@ -2,16 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 
 use super::Session;
 use super::partition::{PartitionKey, PartitionState};
+use super::state::Assignment;
 use crate::contract::{OffsetCommitter, TopicWriter};
 use crate::kafka::commit;
+use crate::kafka::native::{ClientError, Code};
 use crate::kafka::producer::Writer;
 use crate::step::{NO_OUTPUT, NOT_COMMITTED, not_polled};
 use crate::{Error, ErrorKind, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName};
+
+/// How often a member sends its commits again. The shortest that brokers can keep one is a minute.
+const RENEW_EVERY: Duration = Duration::from_secs(10);
 
 impl OffsetCommitter for Session {
     fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
@@ -85,20 +91,49 @@ impl Session {
     pub(super) fn write_commits(&mut self) -> Result<()> {
         self.check_not_failed()?;
         let list = changed_commits(&self.partitions, self.output.is_some())?;
-        if let Some(group) = &self.options.group
-            && list.count() > 0
-        {
-            let written = self.cluster.ask(format_args!("commit for group '{group}'"), |admin| {
-                admin.wait(&self.client.commit(&list)?)?.entries()
-            });
-            // The request has been retried for long enough. Noting the failure keeps closing from
-            // retrying it for as long again.
-            written.inspect_err(|error| self.failure = Some(error.clone()))?;
-        }
+        self.send_commits(&list, |_| false)?;
         for state in self.partitions.values_mut() {
             state.has_changed = false;
         }
         Ok(())
+    }
+
+    /// From time to time, sends the commits that the broker has already. Kafka keeps an old commit only
+    /// while a member reads its topic, so that of a quiet partition would go as soon as this one left.
+    pub(super) fn renew_commits(&mut self) -> Result<()> {
+        let is_reading = matches!(self.assignment, Assignment::Active | Assignment::Partial { .. });
+        if !is_reading || self.failure.is_some() || self.renewed.elapsed() < RENEW_EVERY {
+            return Ok(());
+        }
+        self.renewed = Instant::now();
+        let unchanged = self.partitions.values().filter(|state| !state.has_changed);
+        let (list, _) = commit::list(unchanged.map(|state| (&state.id, &state.commit)));
+        // A member that the group has dropped loses nothing here, and joins again.
+        self.send_commits(&list, ClientError::is_loss_of_membership)
+    }
+
+    /// Waits for the broker's answer, so that no commit can overtake an earlier one.
+    fn send_commits(
+        &mut self,
+        list: &TopicPartitionList,
+        is_harmless: impl Fn(&ClientError) -> bool,
+    ) -> Result<()> {
+        let Some(group) = self.options.group.as_ref().filter(|_| list.count() > 0) else {
+            return Ok(());
+        };
+        let sent = self.cluster.ask(format_args!("commit for group '{group}'"), |admin| {
+            let answer = self.client.commit(list).and_then(|queue| admin.wait(&queue)?.entries());
+            match answer {
+                Err(cause) if is_harmless(&cause) => Ok(()),
+                Err(cause) if self.client.was_overtaken(&cause) => {
+                    Err(Code::RebalanceInProgress.into())
+                }
+                answer => answer.map(drop),
+            }
+        });
+        // The request has been retried for long enough. Noting the failure keeps closing from
+        // retrying it for as long again.
+        sent.inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     /// Fails if records have been emitted since the last commit.

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Session;
+use super::join::refusal_of_assignors;
 use super::partition::{PartitionKey, PartitionState};
 use super::state::Assignment;
 use crate::kafka::lookup::START;
@@ -37,8 +38,17 @@ impl Session {
         while !matches!(self.assignment, Assignment::Offered(_))
             && let Some(event) = self.client.events.poll(Duration::ZERO)
         {
-            self.handle(event)?;
+            match refusal_of_assignors(&event) {
+                Some(refusal) => {
+                    // The event must not outlive its client, which may be replaced.
+                    drop(event);
+                    self.try_other_assignors(&refusal)?;
+                }
+                None => self.handle(event)?,
+            }
         }
+        self.complete_assignment()?;
+        self.renew_commits()?;
         if wants_records {
             self.fetch_what_is_due()?;
             for _ in 0..self.messages.len() {

@@ -9,6 +9,7 @@ mod buffer;
 mod client;
 mod commits;
 mod events;
+mod join;
 mod partition;
 mod position;
 mod retries;
@@ -16,18 +17,16 @@ mod stall;
 mod state;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt::Display;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::Consumer;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
 use self::buffer::FetchBuffer;
 pub use self::buffer::{FetchedRecord, FetchedRecords};
 pub(super) use self::client::{Client, PLACEHOLDER_GROUP};
+use self::join::Assignors;
 use self::partition::{PartitionKey, PartitionState};
 use self::stall::Stall;
 use self::state::{Assignment, Phase};
@@ -36,15 +35,10 @@ use super::native::{self, ClientError, Queue};
 use super::producer::Writer;
 use crate::contract::ConsumerSession;
 use crate::step::Step;
-use crate::{
-    Assignor, ConsumerOptions, Error, PartitionId, Result, Start, TopicName, TopicPartition,
-};
+use crate::{ConsumerOptions, Error, PartitionId, Result, Start, TopicName, TopicPartition};
 
 /// librdkafka must be polled now and then, even if nothing wakes the consumer.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
-
-/// How long a member that closes without ever having polled waits to be let into its group.
-const JOIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Session {
     cluster: Cluster,
@@ -55,6 +49,7 @@ pub struct Session {
     /// The queue that the buffer was last filled from.
     turn: usize,
     client: Client,
+    assignors: Assignors,
     /// An eventfd that becomes readable when any queue stops being empty.
     wakeup: Arc<OwnedFd>,
     /// The partition count of each of the options' topics. It is 0 while the topic is missing.
@@ -65,6 +60,8 @@ pub struct Session {
     joined_topics: Vec<TopicName>,
     /// When the partition counts were last read.
     refreshed: Instant,
+    /// When the commits were last renewed.
+    renewed: Instant,
     partitions: BTreeMap<PartitionKey, PartitionState>,
     buffer: FetchBuffer,
     /// What the caller has yet to be told. It comes before any records.
@@ -167,16 +164,8 @@ impl ConsumerSession for Session {
     }
 
     fn close(&mut self) -> Result<()> {
-        // A member that never polls was made to commit its group's starting offsets, and must join for
-        // that.
-        if self.phase == Phase::Unpolled {
-            let began = Instant::now();
-            while !self.has_its_share() && began.elapsed() < JOIN_TIMEOUT {
-                std::thread::sleep(Duration::from_millis(10));
-                self.drain_queues(false)?;
-            }
-        }
-        self.leave()
+        let joined = if self.phase == Phase::Unpolled { self.commit_starts() } else { Ok(()) };
+        joined.and(self.leave())
     }
 }
 
@@ -184,14 +173,9 @@ impl Session {
     pub fn open(cluster: &Cluster, options: ConsumerOptions) -> Result<Self> {
         // This fails early, and with the reason, if no broker answers or the password is wrong.
         cluster.admin()?;
-        let mut client = new_client(cluster, &options)?;
         let wakeup = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
         let wakeup = Arc::new(wakeup.map_err(|cause| Error::os("wait for events", cause))?);
-        let mut messages: Vec<_> = options.topics.iter().map(|_| client.new_queue()).collect();
-        for queue in &mut messages {
-            queue.notify(Arc::clone(&wakeup));
-        }
-        client.events.notify(Arc::clone(&wakeup));
+        let assignors = Assignors::first_choice(cluster, &options);
 
         let joined_topics = match options.starting_group() {
             Some(group) if options.start == Start::End => {
@@ -199,16 +183,19 @@ impl Session {
             }
             _ => Vec::new(),
         };
+        let (messages, client) = join::connect(cluster, &options, assignors, &wakeup)?;
         let mut session = Self {
             cluster: cluster.clone(),
             messages,
             turn: 0,
             client,
+            assignors,
             wakeup,
             partition_counts: vec![0; options.topics.len()],
             initial_counts: Vec::new(),
             joined_topics,
             refreshed: Instant::now(),
+            renewed: Instant::now(),
             partitions: BTreeMap::new(),
             buffer: FetchBuffer::default(),
             steps: VecDeque::new(),
@@ -224,11 +211,7 @@ impl Session {
             options,
         };
         session.refresh_metadata()?;
-        if session.options.group.is_some() {
-            let topics: Vec<_> = session.options.topics.iter().map(TopicName::as_str).collect();
-            let subscribed = session.client.client.subscribe(&topics);
-            subscribed.map_err(|error| session.error(&error.into()))?;
-        }
+        session.subscribe()?;
         Ok(session)
     }
 
@@ -260,13 +243,6 @@ impl Session {
             (None, [only]) => error.in_topic(only),
             (None, _) => error,
         }
-    }
-
-    /// Whether the consumer has all the partitions that it will get. A group whose topics are all
-    /// missing is never given an assignment, so there is none to wait for.
-    fn has_its_share(&self) -> bool {
-        matches!(self.assignment, Assignment::Active)
-            || self.partition_counts.iter().all(|&count| count == 0)
     }
 
     fn is_caught_up(&self) -> bool {
@@ -308,32 +284,4 @@ impl Drop for Session {
     fn drop(&mut self) {
         let _ = self.leave();
     }
-}
-
-fn new_client(cluster: &Cluster, options: &ConsumerOptions) -> Result<Client> {
-    let (name, day) = (member_name(), Duration::from_secs(86_400).as_millis());
-    let assignors = match options.assignor {
-        Some(Assignor::Range) => "range",
-        Some(Assignor::RoundRobin) => "roundrobin",
-        None => "range,roundrobin",
-    };
-    let mut defaults: Vec<(&str, &dyn Display)> =
-        vec![("client.id", &name), ("max.poll.interval.ms", &day)];
-    if cluster.config.get("group.protocol") != Some("consumer") {
-        // A member hears of a rebalance with its next heartbeat, so frequent ones make rebalances quick.
-        defaults.push(("heartbeat.interval.ms", &500));
-        defaults.push(("partition.assignment.strategy", &assignors));
-    }
-    if options.follow {
-        defaults.push(("topic.metadata.refresh.interval.ms", &2000));
-    }
-    let group = options.group.as_ref().map_or(PLACEHOLDER_GROUP, |group| group.as_str());
-    Ok(Client::new(cluster.reader(group, &defaults)?))
-}
-
-/// `HOST-PID-N`, as a member of a local group is named. Kafka adds a random part to make the member id.
-fn member_name() -> String {
-    static SERIAL: AtomicU64 = AtomicU64::new(1);
-    let (system, serial) = (rustix::system::uname(), SERIAL.fetch_add(1, Ordering::Relaxed));
-    format!("{}-{}-{serial}", system.nodename().to_string_lossy(), std::process::id())
 }

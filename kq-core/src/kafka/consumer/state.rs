@@ -1,5 +1,7 @@
 //! The two state machines of a session: its part in the group's rebalances, and its caller's polling.
 
+use std::time::Instant;
+
 use crate::TopicPartition;
 
 /// Where a member stands in its group's rebalances. librdkafka sends no further rebalance until the
@@ -10,6 +12,9 @@ pub enum Assignment {
     /// The group has offered these partitions, but an open transaction may still change their commits.
     /// The member answers once it knows where to start.
     Offered(Vec<TopicPartition>),
+    /// The member reads the partitions that it has, and more may come once their holders give them up.
+    /// Only the cooperative protocols assign in such steps. The member next asks the group at `ask_at`.
+    Partial { ask_at: Instant },
     /// The member reads its partitions. A consumer without a group is always in this state.
     Active,
     /// The group wants partitions back, and waits until the caller has released them.

@@ -28,6 +28,13 @@ type Send<T> = unsafe extern "C" fn(
 );
 type Results<T> = unsafe extern "C" fn(*const rd::rd_kafka_event_t, *mut usize) -> *mut *const T;
 
+#[derive(Default)]
+pub struct GroupDescription {
+    /// Whether the group has members, and all of them have taken part in its last rebalance.
+    pub is_stable: bool,
+    pub members: Vec<MemberDescription>,
+}
+
 pub struct MemberDescription {
     pub id: String,
     pub host: String,
@@ -272,8 +279,8 @@ impl Link<BaseProducer<NoCallbacks>> {
         }
     }
 
-    pub fn members(&self, group: &GroupName) -> ClientResult<Vec<MemberDescription>> {
-        let (name, mut members) = (c(group.as_str()), Vec::new());
+    pub fn describe_group(&self, group: &GroupName) -> ClientResult<GroupDescription> {
+        let (name, mut is_stable, mut members) = (c(group.as_str()), false, Vec::new());
         // SAFETY: see the top of the file.
         unsafe {
             let event = self.ask(|options, queue| {
@@ -287,6 +294,8 @@ impl Link<BaseProducer<NoCallbacks>> {
             })?;
             for &group in each(&event, rd::rd_kafka_DescribeConsumerGroups_result_groups) {
                 check_error(rd::rd_kafka_ConsumerGroupDescription_error(group))?;
+                is_stable = rd::rd_kafka_ConsumerGroupDescription_state(group)
+                    == rd::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_STABLE;
                 for index in 0..rd::rd_kafka_ConsumerGroupDescription_member_count(group) {
                     let member = rd::rd_kafka_ConsumerGroupDescription_member(group, index);
                     let assigned = rd::rd_kafka_MemberAssignment_partitions(
@@ -300,7 +309,7 @@ impl Link<BaseProducer<NoCallbacks>> {
                 }
             }
         }
-        Ok(members)
+        Ok(GroupDescription { is_stable, members })
     }
 
     /// With `must_be_stable`, this fails while a transaction may still change one of the commits.

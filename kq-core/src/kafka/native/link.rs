@@ -52,7 +52,7 @@ impl Link<BaseProducer<NoCallbacks>> {
         // SAFETY: the client is alive, and it writes a C string of at most that size.
         unsafe {
             let number = code::rd_kafka_fatal_error(self.raw(), text.as_mut_ptr(), text.len());
-            check(number, text.as_ptr()).err()
+            check(number, text.as_ptr()).err().map(|cause| self.naming_the_id(cause))
         }
     }
 

@@ -20,7 +20,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::time::Duration;
 use std::{fmt, slice};
 
-pub use admin::MemberDescription;
+pub use admin::GroupDescription;
 use code::{check, check_field};
 pub use link::{Link, NoCallbacks, PROBE_AFTER};
 pub use queue::{Event, Kind, Message, Queue};
@@ -73,6 +73,19 @@ impl ClientError {
                 | UnstableOffsetCommit
                 | RebalanceInProgress
                 | AllBrokersDown
+        )
+    }
+
+    /// Whether a group has refused a member's request because it has gone on without that member.
+    pub fn is_loss_of_membership(&self) -> bool {
+        use Code::*;
+        matches!(
+            self.code,
+            UnknownMemberId
+                | IllegalGeneration
+                | AssignmentLost
+                | FencedMemberEpoch
+                | StaleMemberEpoch
         )
     }
 }
@@ -191,7 +204,7 @@ unsafe fn entries(list: *const rd::rd_kafka_topic_partition_list_t) -> ClientRes
 }
 
 fn topic_partition(topic: &str, partition: i32) -> Option<TopicPartition> {
-    let partition = PartitionId::new(partition.try_into().ok()?).ok()?;
+    let partition = PartitionId::on_kafka(partition)?;
     Some(TopicPartition { topic: topic.parse().ok()?, partition })
 }
 

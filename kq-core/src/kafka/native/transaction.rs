@@ -1,13 +1,13 @@
 //! The steps of a transaction.
 
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::time::Duration;
 
 use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::BaseProducer;
 
-use super::{ClientError, Link, NoCallbacks, millis, rd, take_error};
+use super::{ClientError, Code, Link, NoCallbacks, millis, rd, string, take_error};
 
 /// A member's identity in its group. With it, the broker refuses a transaction's commits if the group has
 /// dropped the member.
@@ -19,6 +19,13 @@ impl Link<BaseConsumer<NoCallbacks>> {
         let copy =
             unsafe { rd::rd_kafka_consumer_group_metadata(self.client.client().native_ptr()) };
         NonNull::new(copy).map(Membership)
+    }
+}
+
+impl Membership {
+    pub fn member_id(&self) -> String {
+        // SAFETY: it is alive, and owns the text.
+        unsafe { string(rd::rd_kafka_consumer_group_metadata_member_id(self.0.as_ptr())) }
     }
 }
 
@@ -69,7 +76,27 @@ impl Link<BaseProducer<NoCallbacks>> {
                 TransactionStep::Abort => rd::rd_kafka_abort_transaction(client, time),
             };
             let may_retry = !error.is_null() && rd::rd_kafka_error_is_retriable(error) != 0;
-            take_error(error).map_err(|cause| TransactionError { cause, may_retry })
+            take_error(error)
+                .map_err(|cause| TransactionError { cause: self.naming_the_id(cause), may_retry })
         }
+    }
+
+    /// If the error refuses the producer's transactional id, makes it say which id that is.
+    pub(super) fn naming_the_id(&self, cause: ClientError) -> ClientError {
+        if cause.code != Code::TransactionalIdAuthorizationFailed {
+            return cause;
+        }
+        // SAFETY: the client is alive, and owns its settings. The first call gives the size of the value
+        // with its NUL, and the second writes a C string of at most that size.
+        let id = unsafe {
+            let (settings, name) = (rd::rd_kafka_conf(self.raw()), c"transactional.id".as_ptr());
+            let mut size = 1;
+            rd::rd_kafka_conf_get(settings, name, ptr::null_mut(), &raw mut size);
+            let mut id = vec![0; size];
+            rd::rd_kafka_conf_get(settings, name, id.as_mut_ptr(), &raw mut size);
+            string(id.as_ptr())
+        };
+        let text = format!("the user lacks the right Write on the transactional id '{id}'");
+        ClientError { text, ..cause }
     }
 }

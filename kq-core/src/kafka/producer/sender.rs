@@ -53,8 +53,8 @@ impl Sender {
         let largest = (settings.max_record_size + BATCH_OVERHEAD).min(1_000_000_000);
         let (limit, batch, queue) =
             (largest.max(1000), largest.min(1_000_000), (32 << 10) + (largest >> 10));
-        let (id, millis) =
-            (format!("kq-{:032x}", fastrand::u128(..)), transaction.unwrap_or(TIMEOUT).as_millis());
+        let id = cluster.transactional_id(&format!("{:032x}", fastrand::u128(..)));
+        let millis = transaction.unwrap_or(TIMEOUT).as_millis();
         let mut defaults: Vec<(&str, &dyn Display)> = vec![
             ("message.max.bytes", &limit),
             ("batch.size", &batch),

@@ -31,7 +31,7 @@ pub use member::Member;
 pub use member_list::Check;
 pub use peek::peek;
 pub use peer::Peer;
-pub use readers::{check_none_is_ahead, consumed, forget_output, forget_topic};
+pub use readers::{check_none_is_ahead, consumed, consumed_by, forget_output, forget_topic};
 pub use share::Share;
 pub use survey::survey;
 pub use {

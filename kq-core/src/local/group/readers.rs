@@ -7,7 +7,7 @@ use crate::local::Root;
 use crate::local::format::head::Head;
 use crate::local::log::Topic;
 use crate::local::sys::{Open, Taken};
-use crate::{ErrorKind, Offset, Result, TopicName};
+use crate::{Error, ErrorKind, GroupName, Offset, Result, TopicName};
 
 /// For each partition, the offset below which every group that has joined the topic has handled all
 /// records, or `None` if no group has joined it. In a partition past the end of the list, nothing
@@ -16,31 +16,54 @@ use crate::{ErrorKind, Offset, Result, TopicName};
 /// A caller that will delete records must set `must_sync`. The commits are then synced first, so
 /// that a power cut cannot take a group back to deleted records.
 pub fn consumed(topic: &Topic, must_sync: bool) -> Result<Option<Vec<Offset>>> {
-    let mut consumed = None::<Vec<Offset>>;
+    let mut consumed = None;
     for folder in GroupFolder::all_that_may_read(&topic.root, topic.id)? {
-        let folder = folder?;
-        let open = if must_sync { Open::Write } else { Open::Read };
-        let Some(register) = folder.register(topic.id, open)? else { continue };
-        let commits = if must_sync {
-            let Some(lock) = unless_deleted(folder.lock())? else { continue };
-            let mut edit = register.edit(&lock)?;
-            let offsets = register.decode(edit.newest())?;
-            if !edit.is_synced() {
-                edit.write_synced(&register, &offsets)?;
-            }
-            offsets.commits
-        } else {
-            register.value()?.commits
-        };
-        let own = commits.iter().map(|commit| commit.next());
-        consumed = match consumed {
-            // The group's first member died before it had committed where to start.
-            consumed if own.len() == 0 => consumed,
-            Some(others) => Some(others.into_iter().zip(own).map(|(a, b)| a.min(b)).collect()),
-            None => Some(own.collect()),
-        };
+        if let Some(own) = handled(&folder?, topic, must_sync)? {
+            consumed = Some(slower(consumed, own));
+        }
     }
     Ok(consumed)
+}
+
+/// Like [`consumed`], for these groups alone. Fails if one of them has not joined the topic.
+pub fn consumed_by(
+    topic: &Topic,
+    groups: &[GroupName],
+    must_sync: bool,
+) -> Result<Option<Vec<Offset>>> {
+    let mut consumed = None;
+    for name in groups {
+        let own = handled(&Group::open(&topic.root, name)?.folder, topic, must_sync)?;
+        let own = own.ok_or_else(|| Error::never_read(name, &topic.name).in_group(name))?;
+        consumed = Some(slower(consumed, own));
+    }
+    Ok(consumed)
+}
+
+/// One group's first unfinished offset in each partition, or `None` if it has not joined the topic.
+fn handled(folder: &GroupFolder, topic: &Topic, must_sync: bool) -> Result<Option<Vec<Offset>>> {
+    let open = if must_sync { Open::Write } else { Open::Read };
+    let Some(register) = folder.register(topic.id, open)? else { return Ok(None) };
+    let commits = if must_sync {
+        let Some(lock) = unless_deleted(folder.lock())? else { return Ok(None) };
+        let mut edit = register.edit(&lock)?;
+        let offsets = register.decode(edit.newest())?;
+        if !edit.is_synced() {
+            edit.write_synced(&register, &offsets)?;
+        }
+        offsets.commits
+    } else {
+        register.value()?.commits
+    };
+    // There are none if the group's first member died before it had committed where to start.
+    Ok((!commits.is_empty()).then(|| commits.iter().map(|commit| commit.next()).collect()))
+}
+
+fn slower(others: Option<Vec<Offset>>, own: Vec<Offset>) -> Vec<Offset> {
+    match others {
+        Some(others) => others.into_iter().zip(own).map(|(a, b)| a.min(b)).collect(),
+        None => own,
+    }
 }
 
 /// Fails if a group is ahead of the topic, as after a restore of the topic alone or in a copy of a live

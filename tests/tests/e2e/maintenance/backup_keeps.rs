@@ -118,6 +118,14 @@ fn what_retention_and_consumption_took_is_not_kept() {
 }
 
 #[test]
+fn what_a_trim_by_named_groups_took_is_kept() {
+    let kq = backed_up("");
+    kq.sh("kq-consume t -g g >read; kq-admin topic trim t --consumed -g g --execute").ok();
+    kq.sh("kq-admin backup copy").warns("kept 1200 records");
+    holds(&kq, &removed(&kq, "-trim")[0], 0..1200);
+}
+
+#[test]
 fn what_repairs_took_is_kept_once_with_holes_between() {
     let kq = backed_up("");
     [1, 10].into_iter().for_each(|batch| damage(&kq, "store", batch));

@@ -53,13 +53,29 @@ fn consumed_goes_by_the_slowest_group_and_takes_nothing_while_there_is_none() {
 }
 
 #[test]
+fn consumed_with_named_groups_goes_by_the_slowest_of_those() {
+    let kq = topic("--partitions 1");
+    kq.sh("seq 9 | kq-produce t; kq-admin topic create other; kq-consume other -g stranger
+           kq-consume t -g stray -n 2; kq-consume t -g slow -n 7; kq-consume t -g fast")
+        .ok();
+    let trim = |flags: &str| kq.sh(format!("kq-admin topic trim t --consumed {flags}"));
+    trim("-g fast -g slwo --execute").fails(1, "no group 'slwo'");
+    trim("-g fast -g stranger --execute").fails(1, "group 'stranger' has never read topic 't'");
+    trim("-g fast -g slow").fails(1, "5 records that group 'stray' has not handled");
+    assert_eq!(starts(&kq), [0]);
+    trim("-g slow -g fast --execute").ok();
+    kq.sh("kq-consume t").prints("8\n9\n");
+}
+
+#[test]
 fn a_live_producer_and_member_go_on_through_a_trim_of_everything() {
     let kq = topic("--partitions 3");
     let (producer, follower) = (kq.spawn("kq-produce t"), member(&kq));
     for round in 1..=5 {
         producer.send(seq(30 * (round - 1)..30 * round));
         kq_tests::wait_for([10 * round; 3], || kq.column("lag g", "committed"));
-        kq.sh("kq-admin topic trim t --consumed --execute").ok();
+        let groups = if cfg!(feature = "kafka") { "-g g" } else { "" };
+        kq.sh(format!("kq-admin topic trim t --consumed {groups} --execute")).ok();
         assert_eq!(starts(&kq), [10 * round; 3]);
         #[cfg(not(feature = "kafka"))]
         assert!(segments(&kq, "store").is_empty());
@@ -71,7 +87,7 @@ fn a_live_producer_and_member_go_on_through_a_trim_of_everything() {
 #[test]
 fn it_needs_to_be_told_one_thing_to_take() {
     let kq = topic("");
-    for flags in ["", "--consumed --before 1d", "--before soon"] {
+    for flags in ["", "--consumed --before 1d", "--before soon", "-g g", "-g g --before 1d"] {
         kq.sh(format!("kq-admin topic trim t {flags} --execute")).run().exits(2);
     }
     kq.sh("kq-admin topic trim tt --consumed --execute").fails(1, "the nearest is 't'");
