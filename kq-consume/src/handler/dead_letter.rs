@@ -31,8 +31,9 @@ pub struct DeadLetter<'a> {
 /// The members of a run share one, behind a lock.
 #[derive(Default)]
 pub struct DeadLetterProducer {
-    /// Opened for the first letter, so that a run without failures creates no topic.
-    producer: Option<Producer>,
+    /// Opened for the first letter, so that a run without failures creates no topic. The flag says
+    /// whether the topic may delete a record by its own time.
+    producer: Option<(Producer, bool)>,
     streak: RunStreak,
 }
 
@@ -91,6 +92,15 @@ impl DeadLetterProducer {
 
     /// The letter is on the disk when this returns, so the record may be committed.
     fn send(&mut self, plan: &Plan, letter: &DeadLetter<'_>) -> kq_core::Result<()> {
+        let (producer, has_age_limit) = match &mut self.producer {
+            Some(opened) => opened,
+            unopened => {
+                let topic = super::ensure_topic(&plan.store, letter.to, &topic_settings(plan))?;
+                let may_expire = topic.settings.retention.is_some() || !topic.settings_are_known;
+                let producer = plan.store.producer(letter.to, ProducerOptions::new())?;
+                unopened.insert((producer, may_expire && !cli::is_folder(&plan.store)))
+            }
+        };
         let location = letter.location;
         let mut added = vec![
             ("kq.topic", location.input.topic(plan).to_string()),
@@ -104,10 +114,11 @@ impl DeadLetterProducer {
         ];
         let mut record = letter.record;
         // Kafka's retention goes by a record's own time, so an old record's letter would go at once.
-        if !cli::is_folder(&plan.store)
-            && let Some(time) = record.get_timestamp()
-        {
-            added.push(("kq.ts", time.to_string()));
+        if *has_age_limit && let Some(time) = record.get_timestamp() {
+            // A letter that has failed again has the record's time in that header already.
+            if record.get_headers().iter().all(|(name, _)| *name != b"kq.ts") {
+                added.push(("kq.ts", time.to_string()));
+            }
             record = record.timestamp(cli::now());
         }
         let added: Vec<Header<'_>> =
@@ -118,13 +129,6 @@ impl DeadLetterProducer {
         let kept = original.filter(|(name, _)| !is_replaced(name));
         let headers: Vec<Header<'_>> = kept.chain(added.iter().copied()).collect();
 
-        let producer = match &mut self.producer {
-            Some(producer) => producer,
-            unopened => {
-                super::ensure_topic(&plan.store, letter.to, &topic_settings(plan))?;
-                unopened.insert(plan.store.producer(letter.to, ProducerOptions::new())?)
-            }
-        };
         producer.append(record.headers(&headers))?;
         producer.flush()?;
         Ok(())
@@ -135,7 +139,8 @@ impl DeadLetterProducer {
 /// fit in it, together with the added headers.
 fn topic_settings(plan: &Plan) -> TopicSettings {
     let mut settings = TopicSettings::default();
-    for topic in plan.topics.iter().flat_map(|topic| plan.store.topic(topic)) {
+    let topics = plan.topics.iter().flat_map(|topic| plan.store.topic(topic));
+    for topic in topics.filter(|topic| topic.settings_are_known) {
         let needed = (topic.settings.max_record_size + HEADER_ROOM).min(LARGEST_RECORD);
         settings.max_record_size = settings.max_record_size.max(needed);
     }

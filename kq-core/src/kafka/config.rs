@@ -47,6 +47,8 @@ const ALIASES: [(&str, &str); 9] = [
 pub struct Config {
     /// `HOST:PORT[,HOST:PORT]`
     pub brokers: String,
+    /// The setting `transactional.id.prefix`, which is kq's and not librdkafka's.
+    pub transactional_id_prefix: String,
     user: BTreeMap<String, String>,
 }
 
@@ -54,8 +56,16 @@ impl Config {
     /// As in kcat, the setting `bootstrap.servers` counts only if no `brokers` are named.
     pub fn new(brokers: &str, settings: Vec<(String, String)>) -> Result<Self> {
         let brokers = brokers.strip_suffix('/').unwrap_or(brokers);
-        let mut config = Self { brokers: brokers.to_owned(), user: BTreeMap::new() };
+        let mut config = Self {
+            brokers: brokers.to_owned(),
+            transactional_id_prefix: "kq-".into(),
+            user: BTreeMap::new(),
+        };
         for (name, value) in settings {
+            if name == "transactional.id.prefix" {
+                config.transactional_id_prefix = value;
+                continue;
+            }
             let plain = name.strip_prefix("topic.").filter(|rest| !rest.starts_with("metadata."));
             let plain = plain.filter(|&rest| rest != "blacklist").unwrap_or(&name);
             let name = ALIASES.iter().find(|alias| alias.0 == plain).map_or(plain, |alias| alias.1);

@@ -147,6 +147,8 @@ impl Described {
         let before = self.settings(partitions);
         let (old, new) = (to_kafka(&before, partitions), to_kafka(after, partitions));
         let has_new_policy = new.iter().any(|it| it.0 == "cleanup.policy" && !old.contains(it));
+        let has_new_sizes = (before.retention_size, before.segment_size)
+            != (after.retention_size, after.segment_size);
         // A segment age that somebody else has set is only ever shortened.
         let age = self.number("segment.ms").map_or(WEEK, Duration::from_millis);
         let may_set_age = age == segment_age(&before) || segment_age(after) < age;
@@ -155,6 +157,8 @@ impl Described {
             // that it does not take effect with the new policy.
             "retention.ms" | "retention.bytes" if has_new_policy => true,
             "segment.ms" if !may_set_age => false,
+            // Another client, or an earlier release, may have left segments that its retention cannot free.
+            "segment.bytes" if has_new_sizes => self.text(setting.0) != setting.1,
             _ => !old.contains(setting),
         };
         new.into_iter().filter(is_needed).collect()
@@ -207,6 +211,17 @@ mod tests {
         let changes = limited.changes(&none, 2);
         assert!(changes.contains(&("segment.bytes", (256 << 20).to_string())));
         assert!(changes.contains(&("segment.ms", WEEK.as_millis().to_string())));
+    }
+
+    #[test]
+    fn a_new_retention_size_shrinks_segments_that_were_left_too_large() {
+        let before = TopicSettings::default().retention_size(2 << 20);
+        let mut topic = described(&before, 1);
+        topic.0.insert("segment.bytes".into(), (256 << 20).to_string());
+        assert_eq!(
+            names(topic.changes(&before.retention_size(4 << 20), 1)),
+            ["retention.bytes", "segment.bytes"]
+        );
     }
 
     #[test]

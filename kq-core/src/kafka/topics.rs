@@ -20,7 +20,7 @@ impl TopicAdmin for Cluster {
     }
 
     fn topic(&self, name: &TopicName) -> Result<TopicInfo> {
-        let count = self.partition_count(name)?;
+        let count = self.partition_count_to_report(name)?;
         let known = self.describe_if_allowed(name)?.map(|topic| topic.settings(count));
         let (settings_are_known, settings) =
             (known.is_some(), known.unwrap_or_else(settings::assumed));

@@ -6,13 +6,16 @@
 mod commits;
 mod ends;
 mod failover;
+mod joining;
 mod peers;
 mod pipelines;
 mod quotas;
 mod refusals;
 mod restricted;
 mod retention;
+mod rights;
 mod security;
+mod timers;
 mod topics;
 
 #[path = "../e2e"]
