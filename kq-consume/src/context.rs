@@ -8,6 +8,7 @@ use kq_core::cli::{Failure, ProgressBar, Stop, Unit, is_folder};
 
 use crate::backlog;
 use crate::commit_rule::CommitRule;
+use crate::outage::Outage;
 use crate::plan::Plan;
 use crate::quota::Quota;
 use crate::stdout::Stdout;
@@ -22,6 +23,7 @@ pub struct RunContext<'a> {
     pub shows_progress: bool,
     pub progress: ProgressBar,
     pub quota: Quota,
+    pub outage: Outage,
     began: Instant,
     /// When the last record was done, in microseconds after the run began.
     last_record: AtomicU64,
@@ -29,7 +31,7 @@ pub struct RunContext<'a> {
 
 impl<'a> RunContext<'a> {
     pub fn new(plan: &'a Plan, stop: Stop) -> Result<Self, Failure> {
-        let prints_to_screen = plan.handler.is_none() && io::stdout().is_terminal();
+        let prints_to_screen = plan.prints_records() && io::stdout().is_terminal();
         let shows_progress = plan.is_watched && !prints_to_screen;
         let stdout = Stdout::new(plan.group.is_some()).map_err(Failure::of_stdout)?;
         let rule = CommitRule::of(plan, &stdout);
@@ -48,6 +50,7 @@ impl<'a> RunContext<'a> {
                 backlog::estimator(plan, rule),
             ),
             quota: Quota::new(plan.count),
+            outage: Outage::default(),
             began: Instant::now(),
             last_record: AtomicU64::new(0),
         };
@@ -61,6 +64,9 @@ impl<'a> RunContext<'a> {
     pub fn note_done(&self, count: u64) {
         if self.plan.idle_timeout.is_some() {
             self.last_record.store(self.began.elapsed().as_micros() as u64, Ordering::Relaxed);
+        }
+        if count > 0 {
+            self.outage.end(self.plan);
         }
         if self.quota.spend(count) {
             self.stop.request();

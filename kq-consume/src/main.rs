@@ -5,8 +5,8 @@
 //! 1. `args` holds the flags as typed.
 //! 2. `plan` checks them, and turns them into plain values.
 //! 3. `context` holds what the threads of one run share.
-//! 4. `output` prints one consumer's records, and `handler` runs commands for them.
-//! 5. `run` opens the consumers, and gives each to one of those two.
+//! 4. `output` prints one consumer's records, `handler` runs commands for them, and `copy` stores them.
+//! 5. `run` opens the consumers, and gives each to one of those three.
 //!
 //! The other modules are small parts that these layers use.
 
@@ -14,10 +14,12 @@ mod args;
 mod backlog;
 mod commit_rule;
 mod context;
+mod copy;
 mod epoll;
 mod format;
 mod handler;
 mod notices;
+mod outage;
 mod output;
 mod pattern;
 mod plan;

@@ -1,11 +1,11 @@
-//! The run: it opens the consumers, and gives each to the output or the handler on its own thread.
+//! The run: it opens the consumers, and gives each to the output, the handler or the copy on its own thread.
 
 use std::os::fd::AsFd;
 use std::{panic, thread};
 
-use kq_core::Consumer;
 use kq_core::cli::internals::{committing_at_end, refusing_deadlock};
 use kq_core::cli::{Failure, Outcome, Stop, plural, say};
+use kq_core::{Consumer, ConsumerOptions};
 use rustix::event::epoll::EventFlags;
 
 use crate::commit_rule::CommitRule;
@@ -14,7 +14,7 @@ use crate::epoll::{Epoll, WAKE_ONLY, cannot_wait};
 use crate::handler::{self, HandlerContext};
 use crate::output::{self, PipedRun};
 use crate::plan::{HandlerPlan, Plan};
-use crate::{notices, preflight};
+use crate::{copy, notices, outage, preflight};
 
 pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
     preflight::check(plan)?;
@@ -22,10 +22,11 @@ pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
         notices::introduce(plan);
     }
     let run = RunContext::new(plan, stop)?;
-    match &plan.handler {
-        Some(handler) => run_commands(&run, handler)?,
-        None if run.rule == CommitRule::AtEnd => print_and_commit_at_end(&run)?,
-        None => for_each_consumer(&run, |consumer, epoll| output::print(&run, consumer, &epoll))?,
+    match (&plan.handler, &plan.to) {
+        (Some(handler), _) => run_commands(&run, handler)?,
+        (None, Some(to)) => for_each_consumer(&run, |consumer, _| copy::copy(&run, to, consumer))?,
+        _ if run.rule == CommitRule::AtEnd => print_and_commit_at_end(&run)?,
+        _ => for_each_consumer(&run, |consumer, epoll| output::print(&run, consumer, &epoll))?,
     }
     let has_timed_out =
         plan.idle_timeout.is_some() && run.quota.left() > 0 && stop.signal().is_none();
@@ -68,8 +69,24 @@ fn for_each_consumer(
     run: &RunContext<'_>,
     work: impl Fn(Consumer, Epoll) -> Result<(), Failure> + Sync,
 ) -> Result<(), Failure> {
-    let mut consumers = open_consumers(run)?.into_iter();
-    let work = &|(consumer, epoll)| work(consumer, epoll).inspect_err(|_| run.stop.request());
+    let mut options = refusing_deadlock(run.plan.options.clone(), output::is_within_pipeline_of);
+    if run.rule == CommitRule::AtEnd {
+        options = committing_at_end(options);
+    }
+    // Every consumer is opened before any reads, so that each member starts with its own share of the
+    // partitions.
+    let open_all = || (0..run.threads).map(|_| open_consumer(run, &options)).collect();
+    let consumers: Vec<_> = outage::persevere(run, open_all)?.unwrap_or_default();
+    let mut consumers = consumers.into_iter();
+    let work = &|opened| {
+        let mut opened = Some(opened);
+        let done = outage::persevere(run, || {
+            let (consumer, epoll) =
+                opened.take().map_or_else(|| open_consumer(run, &options), Ok)?;
+            work(consumer, epoll)
+        });
+        done.map(drop).inspect_err(|_| run.stop.request())
+    };
     thread::scope(|scope| {
         let first = consumers.next();
         let spawn = |consumer| thread::Builder::new().spawn_scoped(scope, move || work(consumer));
@@ -85,21 +102,15 @@ fn for_each_consumer(
     })
 }
 
-/// Opens every consumer before any reads, so that each member starts with its own share of the
-/// partitions. Each comes with the epoll set that interrupts its polls, as a request to stop does.
-fn open_consumers(run: &RunContext<'_>) -> Result<Vec<(Consumer, Epoll)>, Failure> {
-    let mut options = refusing_deadlock(run.plan.options.clone(), output::is_within_pipeline_of);
-    if run.rule == CommitRule::AtEnd {
-        options = committing_at_end(options);
-    }
-    let mut consumers = Vec::new();
-    for _ in 0..run.threads {
-        let epoll = Epoll::new()?;
-        epoll.add(run.stop, EventFlags::IN, WAKE_ONLY)?;
-        let interrupt = epoll.as_fd().try_clone_to_owned().map_err(cannot_wait)?;
-        consumers.push((run.plan.store.consumer(options.clone().interrupt(interrupt))?, epoll));
-    }
-    Ok(consumers)
+/// A consumer comes with the epoll set that interrupts its polls, as a request to stop does.
+fn open_consumer(
+    run: &RunContext<'_>,
+    options: &ConsumerOptions,
+) -> Result<(Consumer, Epoll), Failure> {
+    let epoll = Epoll::new()?;
+    epoll.add(run.stop, EventFlags::IN, WAKE_ONLY)?;
+    let interrupt = epoll.as_fd().try_clone_to_owned().map_err(cannot_wait)?;
+    Ok((run.plan.store.consumer(options.clone().interrupt(interrupt))?, epoll))
 }
 
 /// Returns the last failure for `main` to report. Threads often fail alike, so repeats are dropped.

@@ -44,13 +44,14 @@ pub(crate) use {map, on};
 pub use crate::kafka::{
     Cluster,
     consumer::{FetchedRecords as KafkaRecords, Session as KafkaSession},
-    producer::Writer as KafkaWriter,
+    producer::{CountedTransactions as KafkaCountedWriter, Writer as KafkaWriter},
 };
 
 // In a build without Kafka these types have no values, so no `Backend::Kafka` can be made.
 #[cfg(not(feature = "kafka"))]
 pub use std::convert::{
-    Infallible as Cluster, Infallible as KafkaSession, Infallible as KafkaWriter,
+    Infallible as Cluster, Infallible as KafkaCountedWriter, Infallible as KafkaSession,
+    Infallible as KafkaWriter,
 };
 #[cfg(not(feature = "kafka"))]
 pub type KafkaRecords<'a> = std::convert::Infallible;

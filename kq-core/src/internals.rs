@@ -129,6 +129,28 @@ pub fn committing_at_end(options: ConsumerOptions) -> ConsumerOptions {
     ConsumerOptions { piped_run: Some(fastrand::u64(..)), ..options }
 }
 
+/// Puts the output in another store than the one that is read. One of the two must be a folder.
+pub fn with_output_store(options: ConsumerOptions, store: Store) -> ConsumerOptions {
+    ConsumerOptions { output_store: Some(store), ..options }
+}
+
+/// Promises that each commit covers all the records before it, so that a member need not remember every
+/// gap between the records of a large transaction.
+pub fn committing_in_order(options: ConsumerOptions) -> ConsumerOptions {
+    ConsumerOptions { commits_in_order: true, ..options }
+}
+
+/// Whether the error comes of a cluster's outage, so that new clients may succeed once that is over.
+pub fn is_outage(error: &Error) -> bool {
+    #[cfg(feature = "kafka")]
+    return crate::kafka::is_outage(error);
+    #[cfg(not(feature = "kafka"))]
+    {
+        let _ = error;
+        false
+    }
+}
+
 /// Makes a member fail instead of waiting for a piped run that in turn waits for this process.
 /// `waits_for_us` is given the run's process id.
 pub fn refusing_deadlock(

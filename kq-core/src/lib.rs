@@ -77,6 +77,7 @@ mod backend;
 mod background;
 mod consumer;
 mod contract;
+mod destination;
 mod for_each;
 #[cfg(feature = "kafka")]
 mod kafka;

@@ -8,8 +8,9 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::commit::{Commit, ParkedRecords};
+use crate::destination::Destination;
 use crate::filter::Filter;
-use crate::{Assignor, Error, GroupName, Offset, PartitionId, Result, TopicName};
+use crate::{Assignor, Error, GroupName, Offset, PartitionId, Result, Store, TopicName};
 
 /// Where a consumer starts in each partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,6 +94,10 @@ pub struct ConsumerOptions {
     pub(crate) delay: Duration,
     pub(crate) parked_records: ParkedRecords,
     pub(crate) output: Option<TopicName>,
+    /// The store that has the output, if that is another than the one that is read.
+    pub(crate) output_store: Option<Store>,
+    /// Whether each commit covers all the records before it.
+    pub(crate) commits_in_order: bool,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
     /// Set for a run that commits only at its end: a random id, which the run's members share.
     pub(crate) piped_run: Option<u64>,
@@ -117,6 +122,8 @@ impl ConsumerOptions {
             delay: Duration::ZERO,
             parked_records: ParkedRecords::Read,
             output: None,
+            output_store: None,
+            commits_in_order: false,
             interrupt: None,
             piped_run: None,
             run_waits_for_us: None,
@@ -173,6 +180,11 @@ impl ConsumerOptions {
         Self { interrupt: Some(Arc::new(descriptor.into())), ..self }
     }
 
+    /// The output, if it is in another store.
+    pub(crate) fn destination(&self) -> Option<Destination> {
+        Some(Destination { store: self.output_store.clone()?, topic: self.output.clone()? })
+    }
+
     /// Whether the interrupt is readable. A poll notices that only when it would wait, which with a
     /// backlog may be much later.
     pub(crate) fn is_interrupted(&self) -> bool {
@@ -203,7 +215,13 @@ impl ConsumerOptions {
         {
             return Err(Error::invalid("a member of a group cannot select records"));
         }
-        if self.output.as_ref().is_some_and(|topic| !has_group || self.topics.contains(topic)) {
+        if self.output_store.is_some() && self.topics.len() > 1 {
+            return Err(Error::invalid(
+                "an output in another store takes the results of one topic",
+            ));
+        }
+        let is_read = |topic| self.output_store.is_none() && self.topics.contains(topic);
+        if self.output.as_ref().is_some_and(|topic| !has_group || is_read(topic)) {
             return Err(Error::invalid(
                 "an output needs a group, and cannot be a topic that is read",
             ));

@@ -110,13 +110,6 @@ pub struct HandlerArgs {
     #[arg(long, value_name = "N", requires = "dead_letter", hide_short_help = true)]
     pub max_failures: Option<u64>,
 
-    /// Store each line that the command prints in this topic, exactly once
-    ///
-    /// The lines take the record's key (none, for a batch). They and the commit take effect together,
-    /// through any crash, though the command may then run twice. A failed command's are dropped.
-    #[arg(long, value_name = "TOPIC", hide_short_help = true)]
-    pub to: Option<TopicName>,
-
     /// What each line for --to is [default: lines]
     #[arg(long, value_name = "FORMAT", requires = "to", hide_short_help = true)]
     pub to_format: Option<ResultFormat>,

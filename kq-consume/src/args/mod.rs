@@ -2,6 +2,7 @@
 
 mod filter;
 mod handler;
+mod to;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use kq_core::{GroupName, Offset, PartitionId, Start, TopicName};
 
 pub use self::filter::FilterArgs;
 pub use self::handler::{BATCH_ALL, HandlerArgs, Order, ResultFormat};
+use self::to::ToArgs;
 use crate::format::Format;
 use crate::program::{NEEDS_DASHES, is_command};
 
@@ -52,6 +54,9 @@ const EXAMPLES: &str = r#"Examples:
 
   # The whole backlog through one command, committed if that succeeds
   kq-consume orders -g warehouse --batch all -- psql -c '\copy orders from stdin'
+
+  # Forward a topic to a cluster, each record once, and wait out its outages
+  kq-consume events -g ship -F --to events --to-store kafka://broker1:9092
 
   # Where each record lies
   kq-consume orders -f '%p:%o %k %s\n'"#;
@@ -192,6 +197,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub handler: HandlerArgs,
+
+    #[command(flatten)]
+    pub to: ToArgs,
 
     #[command(flatten)]
     pub common: Common,

@@ -112,7 +112,7 @@ impl DeadLetterProducer {
         let producer = match &mut self.producer {
             Some(producer) => producer,
             unopened => {
-                super::ensure_topic(&plan.store, letter.to, &topic_settings(plan))?;
+                super::ensure_topic(&plan.store, letter.to, 1, &topic_settings(plan))?;
                 unopened.insert(plan.store.producer(letter.to, ProducerOptions::new())?)
             }
         };

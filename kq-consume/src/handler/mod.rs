@@ -39,6 +39,7 @@ use kq_core::{Consumer, ErrorKind, Store, TopicInfo, TopicName, TopicSettings};
 
 pub use self::context::HandlerContext;
 use self::member::Member;
+pub use self::spill::failed as spill_failed;
 use crate::epoll::Epoll;
 
 /// Runs the command for one consumer's records, until they are all handled or the run stops.
@@ -47,23 +48,24 @@ pub fn handle(
     consumer: Consumer,
     epoll: Epoll,
 ) -> Result<(), Failure> {
-    if let Some(topic) = &context.handler.to {
-        context.results.prepare(&context.run.plan.store, topic)?;
+    if let Some(to) = &context.run.plan.to {
+        context.results.prepare(&to.store, &to.topic)?;
     }
     Member::new(context, consumer, epoll).run()
 }
 
 /// Describes a topic, after creating it if it is missing.
-fn ensure_topic(
+pub fn ensure_topic(
     store: &Store,
     topic: &TopicName,
+    partitions: u32,
     settings: &TopicSettings,
 ) -> kq_core::Result<TopicInfo> {
     match store.topic(topic) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         found => return found,
     }
-    match store.create_topic(topic, 1, settings) {
+    match store.create_topic(topic, partitions, settings) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => store.topic(topic),
     }

@@ -26,7 +26,7 @@ impl Results {
     /// Creates the topic if it is missing, so that the next stage of a pipeline finds it.
     pub fn prepare(&self, store: &Store, topic: &TopicName) -> Result<(), Failure> {
         let limit =
-            super::ensure_topic(store, topic, &Default::default())?.settings.max_record_size;
+            super::ensure_topic(store, topic, 1, &Default::default())?.settings.max_record_size;
         // Every member prepares the topic, and the first answer stands.
         let _ = self.limit.set(limit);
         Ok(())

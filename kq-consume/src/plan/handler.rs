@@ -54,6 +54,7 @@ impl HandlerPlan {
     pub fn new(
         flags: HandlerArgs,
         topics: &[TopicName],
+        to: Option<TopicName>,
         format: &Format,
         members: usize,
     ) -> Result<Option<Self>, Failure> {
@@ -84,7 +85,7 @@ impl HandlerPlan {
             timeout: flags.timeout,
             interval: flags.rate.unwrap_or_default(),
             dead_letter: flags.dead_letter,
-            to: flags.to,
+            to,
             to_format: flags.to_format.unwrap_or_default(),
         };
         if program == PLACEHOLDER {
@@ -95,12 +96,10 @@ impl HandlerPlan {
                 "{} is one value, and --batch has many; read them on stdin",
             ));
         }
-        for (flag, topic) in [("--dead-letter", &handler.dead_letter), ("--to", &handler.to)] {
-            if let Some(topic) = topic.as_ref().filter(|topic| topics.contains(topic)) {
-                let mistake =
-                    format!("{flag} cannot be '{topic}': the run would read its own output");
-                return Err(Failure::usage(mistake));
-            }
+        if let Some(topic) = handler.dead_letter.as_ref().filter(|topic| topics.contains(topic)) {
+            let mistake =
+                format!("--dead-letter cannot be '{topic}': the run would read its own output");
+            return Err(Failure::usage(mistake));
         }
         if handler.is_worker {
             handler.check_worker(format)?;

@@ -3,15 +3,20 @@
 mod file_budget;
 mod handler;
 mod selection;
+mod to;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use kq_core::cli::Failure;
-use kq_core::cli::internals::{delayed, peeking, selecting, selecting_latest, with_parked_records};
+use kq_core::cli::internals::{
+    committing_in_order, delayed, peeking, selecting, selecting_latest, with_output_store,
+    with_parked_records,
+};
 use kq_core::{Assignor, ConsumerOptions, Error, ErrorKind, GroupName, Start, Store, TopicName};
 
 pub use self::handler::{HandlerPlan, PLACEHOLDER};
+pub use self::to::ToPlan;
 use crate::args::{self, Args};
 use crate::format::Format;
 
@@ -40,6 +45,8 @@ pub struct Plan {
     /// How many members the run is asked to be.
     pub threads: usize,
     pub handler: Option<HandlerPlan>,
+    /// Where the results go. Without a handler, they are copies of the records.
+    pub to: Option<ToPlan>,
     /// Whether stderr is a terminal, and `-q` was not given.
     pub is_watched: bool,
 }
@@ -48,6 +55,7 @@ impl Plan {
     pub fn new(args: Args) -> Result<Self, Failure> {
         let start = args.offset.unwrap_or_default();
         selection::check_group(&args)?;
+        let (store, to) = to::stores(&args)?;
         let (group, peeked) = if args.peek { (None, args.group) } else { (args.group, None) };
         let filter = selection::filter(&args.filter)?;
         let has_filter = !filter.is_empty();
@@ -99,18 +107,25 @@ impl Plan {
             selection::check_replay(&args.handler, names_records)?;
         }
         let threads = args.threads.unwrap_or(1).into();
-        let handler = HandlerPlan::new(args.handler, &args.topics, &format, threads)?;
+        let handler = HandlerPlan::new(args.handler, &args.topics, args.to.to, &format, threads)?;
         if let Some(handler) = &handler {
             options = with_parked_records(options, handler.parked_records());
         }
-        if let Some(topic) = handler.as_ref().and_then(|handler| handler.to.clone()) {
-            options = options.output(topic);
+        if let Some(to) = &to {
+            options = options.output(to.topic.clone());
+            if to.is_elsewhere {
+                options = with_output_store(options, to.store.clone());
+            }
+            if handler.is_none() {
+                options = committing_in_order(options);
+            }
         }
         Ok(Self {
             threads,
             commits_taken: args.commit == Some(args::Commit::Taken),
             handler,
-            store: args.common.store()?,
+            to,
+            store,
             options,
             topics: args.topics,
             group,
@@ -127,8 +142,12 @@ impl Plan {
         })
     }
 
+    pub fn prints_records(&self) -> bool {
+        self.handler.is_none() && self.to.is_none()
+    }
+
     pub fn commits_printed_records(&self) -> bool {
-        self.group.is_some() && self.handler.is_none()
+        self.group.is_some() && self.prints_records()
     }
 
     /// The index of a topic in [`Self::topics`].

@@ -64,11 +64,8 @@ pub fn check_replay(flags: &HandlerArgs, names_records: bool) -> Result<(), Fail
              choose them with -k, -H, --grep, --since, -o or -n",
         ));
     }
-    let with_commits = [
-        ("--to", flags.to.is_some()),
-        ("--dead-letter", flags.dead_letter.is_some()),
-        ("--keep-going", flags.keep_going),
-    ];
+    let with_commits =
+        [("--dead-letter", flags.dead_letter.is_some()), ("--keep-going", flags.keep_going)];
     match with_commits.into_iter().find(|&(_, is_given)| is_given) {
         Some((flag, _)) => {
             Err(Failure::usage(format!("{flag} needs -g GROUP, since a replay commits nothing")))

@@ -40,7 +40,22 @@ pub struct Common {
 
 impl Common {
     pub fn store(&self) -> Result<Store, Failure> {
-        let named = self.store.clone().or_else(|| paths::variable("KQ_STORE"));
+        self.open(self.named_store(), true)
+    }
+
+    /// The store, and a second one. If only one of them is a cluster, Kafka's settings are for that one.
+    pub fn store_and(&self, other: &Path) -> Result<(Store, Store), Failure> {
+        let is_cluster = |path: &Path| path.to_string_lossy().starts_with("kafka://");
+        let named = self.named_store();
+        let takes_settings = named.as_deref().is_some_and(is_cluster) || !is_cluster(other);
+        Ok((self.open(named, takes_settings)?, self.open(Some(other.into()), is_cluster(other))?))
+    }
+
+    fn named_store(&self) -> Option<PathBuf> {
+        self.store.clone().or_else(|| paths::variable("KQ_STORE"))
+    }
+
+    fn open(&self, named: Option<PathBuf>, takes_settings: bool) -> Result<Store, Failure> {
         let is_default = named.is_none();
         let path = named.map_or_else(paths::default_store, paths::expand_home)?;
         if is_a_mistyped_cluster(&path) {
@@ -48,7 +63,8 @@ impl Common {
                 "a cluster is kafka://HOST:PORT; for a new folder of such a name, start it with ./";
             return Err(Failure::usage(mistake));
         }
-        let opened = Store::open_with(&path, self.kafka.settings(&path)?);
+        let settings = if takes_settings { self.kafka.settings(&path)? } else { Vec::new() };
+        let opened = Store::open_with(&path, settings);
         let mut store = opened.map_err(|error| match error.kind() {
             ErrorKind::Invalid => Failure::usage(error),
             _ => error.into(),

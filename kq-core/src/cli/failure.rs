@@ -3,26 +3,32 @@
 use std::fmt::{self, Display};
 use std::io;
 
-use super::explain;
+use super::{explain, internals};
 
 #[derive(Debug)]
 pub struct Failure {
     pub(super) code: u8,
     pub(super) message: String,
+    pub(super) is_outage: bool,
 }
 
 impl Failure {
     pub fn new(message: impl Display) -> Self {
-        Self { code: 1, message: message.to_string() }
+        Self { code: 1, message: message.to_string(), is_outage: false }
     }
 
     pub fn usage(message: impl Display) -> Self {
-        Self { code: 2, message: format!("{message}; see --help") }
+        Self { code: 2, ..Self::new(format!("{message}; see --help")) }
     }
 
     /// For a run whose output has said what is wrong.
     pub fn silent() -> Self {
         Self::new("")
+    }
+
+    /// Whether a cluster's outage has caused it.
+    pub fn is_outage(&self) -> bool {
+        self.is_outage
     }
 
     /// Adds a clause to the message.
@@ -51,6 +57,6 @@ impl Display for Failure {
 
 impl From<crate::Error> for Failure {
     fn from(error: crate::Error) -> Self {
-        Self::new(explain(&error))
+        Self { is_outage: internals::is_outage(&error), ..Self::new(explain(&error)) }
     }
 }

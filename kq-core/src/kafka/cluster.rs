@@ -45,6 +45,11 @@ impl Cluster {
         Ok(self.admin.get_or_init(|| admin))
     }
 
+    /// A transactional id that ends with `suffix`.
+    pub(super) fn transactional_id(&self, suffix: &str) -> String {
+        format!("kq-{suffix}")
+    }
+
     /// Fails if no broker can be reached any more.
     pub(super) fn probe(&self) -> Result<()> {
         self.admin()?.probe().map_err(|cause| self.error(KEEP_WORKING, &cause))

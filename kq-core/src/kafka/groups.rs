@@ -17,6 +17,7 @@ impl GroupAdmin for Cluster {
     fn groups(&self) -> Result<Vec<GroupName>> {
         let names = self.ask("list the groups", |admin| admin.groups())?;
         let mut names: Vec<_> = names.iter().filter_map(|name| name.parse().ok()).collect();
+        names.retain(|name: &GroupName| !super::producer::is_stream(name.as_str()));
         names.sort();
         names.dedup();
         Ok(names)

@@ -17,9 +17,11 @@ mod group_offsets;
 mod groups;
 mod lookup;
 mod native;
+mod outage;
 pub mod producer;
 mod settings;
 mod survey;
 mod topics;
 
 pub use cluster::Cluster;
+pub use outage::is_outage;

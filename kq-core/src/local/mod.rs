@@ -6,6 +6,7 @@
 
 mod backend;
 mod ballast;
+mod counted;
 mod damage;
 mod folder;
 pub mod format;
@@ -20,6 +21,7 @@ pub mod sys;
 mod upgrade;
 mod writing;
 
+pub use counted::CountedAppends;
 pub use folder::Folder;
 pub use maintenance::Observer;
 pub use root::Root;

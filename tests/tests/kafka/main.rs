@@ -6,6 +6,7 @@
 mod commits;
 mod ends;
 mod failover;
+mod forwarding;
 mod peers;
 mod pipelines;
 mod refusals;

@@ -28,6 +28,7 @@ use super::scheduler::{Scheduler, TaskId};
 use super::work::Work;
 use super::worker::Pool;
 use crate::epoll::Epoll;
+use crate::outage;
 
 pub struct Member<'a> {
     context: &'a HandlerContext<'a>,
@@ -80,7 +81,7 @@ impl<'a> Member<'a> {
     }
 
     pub fn run(mut self) -> Result<(), Failure> {
-        while !self.context.run.stop.is_requested() {
+        while !self.context.run.stop.is_requested() && self.failure.is_none() {
             match self.step() {
                 Ok(ControlFlow::Break(())) => break,
                 Ok(ControlFlow::Continue(())) => self.check_jobs(Duration::ZERO)?,
@@ -122,8 +123,15 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// Stops the whole run. The first failure is kept as the result, and any other is printed.
+    /// Stops the whole run. The first failure is kept as the result, and any other is printed. An
+    /// outage that the run waits out stops only this member, and gives way to any other failure.
     fn fail(&mut self, failure: Failure) {
+        let is_waited_out = |it: &Failure| outage::is_waited_out(self.context.run.plan, it);
+        if is_waited_out(&failure) {
+            self.failure.get_or_insert(failure);
+            return;
+        }
+        self.failure.take_if(|first| is_waited_out(first));
         self.context.run.stop.request();
         match &self.failure {
             Some(first) if first.to_string() == failure.to_string() => {}

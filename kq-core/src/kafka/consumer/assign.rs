@@ -83,6 +83,7 @@ impl Session {
             return Ok(());
         };
         let partitions = self.assignment.take_offer().unwrap_or_default();
+        let commits = commits.and_then(|commits| self.claim_landings(&partitions, commits));
         let opened = commits.and_then(|commits| self.open_partitions(&partitions, commits));
         // The group must be answered even if this member is about to fail, or leaving it would hang.
         let answered = match &opened {
@@ -91,6 +92,7 @@ impl Session {
         };
         answered.map_err(|cause| self.error(&cause))?;
         opened?;
+        self.confirm_claims(&partitions)?;
         self.write_commits()?;
         self.assignment = Assignment::Active;
         if !partitions.is_empty() {
@@ -144,7 +146,7 @@ impl Session {
                 PartitionState::new(id.clone(), done, target, self.options.parked_records);
             state.has_changed = is_new;
             state.backlog_end = self.options.latest.is_some().then_some(extent.end);
-            state.defers_gaps = self.options.piped_run.is_some();
+            state.defers_gaps = self.options.piped_run.is_some() || self.options.commits_in_order;
             if let Some(missed) = state.skip_deleted(extent.start) {
                 self.steps.push_back(Step::Missed(missed));
             }

@@ -15,6 +15,9 @@ use crate::{Error, ErrorKind, NewRecord, Offset, PartitionId, ProducerOptions, R
 
 impl OffsetCommitter for Session {
     fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
+        if self.options.output_store.is_some() {
+            return self.land(record);
+        }
         let topic = self.options.output.as_ref().ok_or_else(|| Error::invalid(NO_OUTPUT))?;
         let writer = match &mut self.output {
             Some(writer) => writer,
@@ -68,6 +71,10 @@ impl Session {
 
     fn store_commits_and_results(&mut self) -> Result<()> {
         self.check_not_failed()?;
+        if self.is_landing() {
+            let stored = changed_commits(&self.partitions, true).and_then(|_| self.commit_landed());
+            return stored.inspect_err(|error| self.failure = Some(error.clone()));
+        }
         let Some(writer) = self.output.as_mut().filter(|writer| writer.is_holding()) else {
             return self.write_commits();
         };
@@ -84,7 +91,8 @@ impl Session {
     /// Sends the commits that have changed, outside any transaction.
     pub(super) fn write_commits(&mut self) -> Result<()> {
         self.check_not_failed()?;
-        let list = changed_commits(&self.partitions, self.output.is_some())?;
+        let list =
+            changed_commits(&self.partitions, self.output.is_some() || self.landings.is_some())?;
         if let Some(group) = &self.options.group
             && list.count() > 0
         {
@@ -103,7 +111,7 @@ impl Session {
 
     /// Fails if records have been emitted since the last commit.
     pub(super) fn check_no_pending_output(&self) -> Result<()> {
-        if self.output.as_ref().is_some_and(Writer::is_holding) {
+        if self.output.as_ref().is_some_and(Writer::is_holding) || self.is_landing() {
             return Err(Error::invalid(NOT_COMMITTED));
         }
         Ok(())

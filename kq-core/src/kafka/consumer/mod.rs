@@ -9,6 +9,7 @@ mod buffer;
 mod client;
 mod commits;
 mod events;
+mod landing;
 mod partition;
 mod position;
 mod retries;
@@ -70,6 +71,8 @@ pub struct Session {
     /// What the caller has yet to be told. It comes before any records.
     steps: VecDeque<Step>,
     output: Option<Writer>,
+    /// In place of `output`, if the results go to a folder.
+    landings: Option<landing::Landings>,
     /// After this error no commit is sent, since those in memory may cover records that were not
     /// handled, or whose results were not stored.
     failure: Option<Error>,
@@ -213,6 +216,7 @@ impl Session {
             buffer: FetchBuffer::default(),
             steps: VecDeque::new(),
             output: None,
+            landings: None,
             failure: None,
             stall: None,
             assignment: if options.group.is_some() {

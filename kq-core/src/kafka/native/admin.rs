@@ -173,6 +173,28 @@ impl Link<BaseProducer<NoCallbacks>> {
         }
     }
 
+    /// The id that tells a topic from its namesakes, in this cluster and in others.
+    pub fn topic_id(&self, name: &TopicName) -> ClientResult<u128> {
+        let name = c(name.as_str());
+        // SAFETY: see the top of the file.
+        unsafe {
+            let event = self.ask(|options, queue| {
+                let topics = rd::rd_kafka_TopicCollection_of_topic_names(&mut name.as_ptr(), 1);
+                rd::rd_kafka_DescribeTopics(self.raw(), topics, options, queue);
+                rd::rd_kafka_TopicCollection_destroy(topics);
+            })?;
+            let Some(&topic) = each(&event, rd::rd_kafka_DescribeTopics_result_topics).first()
+            else {
+                return Err(super::Code::UnknownTopicOrPartition.into());
+            };
+            check_error(rd::rd_kafka_TopicDescription_error(topic))?;
+            let id = rd::rd_kafka_TopicDescription_topic_id(topic);
+            let high = rd::rd_kafka_Uuid_most_significant_bits(id) as u64;
+            let low = rd::rd_kafka_Uuid_least_significant_bits(id) as u64;
+            Ok(u128::from(high) << 64 | u128::from(low))
+        }
+    }
+
     fn resource(name: &TopicName) -> *mut rd::rd_kafka_ConfigResource_t {
         let kind = rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
         // SAFETY: the name is copied, and is not empty.

@@ -7,7 +7,8 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::BaseProducer;
 
-use super::{ClientError, Link, NoCallbacks, millis, rd, take_error};
+use super::{ClientError, Link, NoCallbacks, c, millis, rd, take_error};
+use crate::{Error, GroupName};
 
 /// A member's identity in its group. With it, the broker refuses a transaction's commits if the group has
 /// dropped the member.
@@ -19,6 +20,15 @@ impl Link<BaseConsumer<NoCallbacks>> {
         let copy =
             unsafe { rd::rd_kafka_consumer_group_metadata(self.client.client().native_ptr()) };
         NonNull::new(copy).map(Membership)
+    }
+}
+
+impl Membership {
+    /// The identity of a client that commits for a group without joining it.
+    pub fn none_in(group: &GroupName) -> crate::Result<Self> {
+        // SAFETY: the name is copied, and the answer is ours to free.
+        let made = unsafe { rd::rd_kafka_consumer_group_metadata_new(c(group.as_str()).as_ptr()) };
+        NonNull::new(made).map(Self).ok_or_else(|| Error::invalid("a commit needs a group"))
     }
 }
 

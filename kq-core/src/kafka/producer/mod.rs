@@ -1,6 +1,7 @@
 //! A producer on Kafka. It chooses partitions as one on a folder does, and its `sender` sends the
 //! records to the brokers. An atomic one keeps them on a `stage` first, and then sends one transaction.
 
+mod counted;
 mod sender;
 mod stage;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 
+pub use self::counted::{CountedTransactions, is_stream};
 use self::sender::Sender;
 use self::stage::Stage;
 use super::Cluster;

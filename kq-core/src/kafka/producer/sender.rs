@@ -49,12 +49,24 @@ impl Sender {
         transaction: Option<Duration>,
         wants_receipts: bool,
     ) -> Result<Self> {
+        let id = cluster.transactional_id(&format!("{:032x}", fastrand::u128(..)));
+        Self::with_id(cluster, topic, settings, transaction, wants_receipts, &id)
+    }
+
+    /// A sender whose transactions, if it makes any, have this transactional id.
+    pub fn with_id(
+        cluster: &Cluster,
+        topic: &TopicName,
+        settings: &TopicSettings,
+        transaction: Option<Duration>,
+        wants_receipts: bool,
+        id: &str,
+    ) -> Result<Self> {
         cluster.check_no_outage()?;
         let largest = (settings.max_record_size + BATCH_OVERHEAD).min(1_000_000_000);
         let (limit, batch, queue) =
             (largest.max(1000), largest.min(1_000_000), (32 << 10) + (largest >> 10));
-        let (id, millis) =
-            (format!("kq-{:032x}", fastrand::u128(..)), transaction.unwrap_or(TIMEOUT).as_millis());
+        let millis = transaction.unwrap_or(TIMEOUT).as_millis();
         let mut defaults: Vec<(&str, &dyn Display)> = vec![
             ("message.max.bytes", &limit),
             ("batch.size", &batch),

@@ -12,6 +12,7 @@ pub mod columns;
 mod commit;
 pub mod erasures;
 mod fill;
+pub mod forwarding;
 pub mod head;
 pub mod index;
 pub mod journal;

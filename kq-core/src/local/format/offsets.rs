@@ -2,6 +2,7 @@
 
 use super::checkpoints::Transform;
 use super::commit::{commit, parking, parkings, put_commit, put_parking};
+use super::forwarding::Stream;
 use super::head::Head;
 use super::manifest::TopicId;
 use super::tagged::{self, FieldWriter, Fields, Value};
@@ -19,6 +20,7 @@ mod tag {
     pub const RETRIES: u64 = 9;
     pub const PARKINGS: u64 = 10;
     pub const STREAK: u64 = 11;
+    pub const STREAMS: u64 = 12;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +35,8 @@ pub struct Offsets {
     pub outputs: Vec<Output>,
     /// This topic's part of the group's dead letters in a row.
     pub streak: Streak,
+    /// The series of transactions in which the group stores results in other stores.
+    pub streams: Vec<Stream>,
 }
 
 /// A topic that the group stores its results in, with `--to`.
@@ -107,6 +111,7 @@ impl Offsets {
             commits: Vec::new(),
             outputs: Vec::new(),
             streak: Streak::default(),
+            streams: Vec::new(),
         }
     }
 
@@ -136,6 +141,12 @@ impl Offsets {
         for (partition, commit) in commits {
             self.commit_mut(partition).merge(commit);
         }
+    }
+
+    /// Lists a stream, in place of what was known of it.
+    pub fn set_stream(&mut self, stream: &Stream) {
+        self.streams.retain(|it| it.token != stream.token);
+        self.streams.push(stream.clone());
     }
 
     /// Adds the commits that an output's head holds.
@@ -191,6 +202,7 @@ impl Offsets {
             commits: fields.items(tag::COMMITS, commit)?,
             outputs: fields.items(tag::OUTPUTS, Output::decode)?,
             streak: fields.field(tag::STREAK, streak)?,
+            streams: fields.items(tag::STREAMS, Stream::decode)?,
         };
         for (partition, parking) in fields.items(tag::PARKINGS, parking)? {
             offsets.commits.get_mut(partition.index())?.set_parking(parking);
@@ -224,6 +236,7 @@ impl Value for Offsets {
         tag::RETRIES,
         tag::PARKINGS,
         tag::STREAK,
+        tag::STREAMS,
     ];
 
     fn encode(&self) -> Vec<u8> {
@@ -235,6 +248,7 @@ impl Value for Offsets {
         value.items(tag::RETRIES, self.retries(), put_retry);
         value.items(tag::PARKINGS, parkings(self.each()), put_parking);
         value.field(tag::STREAK, |out| put_streak(out, self.streak));
+        value.items(tag::STREAMS, &self.streams, |out, stream| stream.encode(out));
         value.into_bytes()
     }
 

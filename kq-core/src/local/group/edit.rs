@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::commits::Commits;
 use super::folder::{GROUPS, GroupFolder, folder_name, unless_deleted};
 use super::member_list::{Check, MemberList};
-use super::share::OFFSETS;
+use super::share::{OFFSETS, prepare_for_edit};
 use super::{Group, checkpoints, commits};
 use crate::commit::Commit;
 use crate::local::Root;
@@ -69,6 +69,7 @@ impl Group {
         let head = commits::synced_head(&topic)?;
         let (lock, before) = self.lock_with_all_commits(root, &register)?;
         let mut offsets = before.offsets.clone();
+        prepare_for_edit(&self.name, &mut offsets, partitions)?;
         for &partition in partitions {
             partition.check_in(name, head.partitions.len())?;
             change(partition, &head.partitions[partition.index()], offsets.commit_mut(partition))?;

@@ -1,13 +1,18 @@
 //! A member's part in one topic: the partitions that it owns, and their commits.
 
+mod streams;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use self::streams::OpenStream;
+pub(super) use self::streams::prepare_for_edit;
 use super::member_list::MemberId;
 use super::{Group, Member, commits};
 use crate::commit::{Commit, ParkedRecords};
+use crate::destination::Destination;
 use crate::local::format::checkpoints::Transform;
 use crate::local::format::head::{Extent, Head};
 use crate::local::format::manifest::TopicId;
@@ -19,7 +24,7 @@ use crate::local::sys::{Dir, File, Lock, Open};
 use crate::offset::Sequence;
 use crate::retry::Retry;
 use crate::retry::Streak;
-use crate::{Error, GroupName, Offset, PartitionId, Result, TopicName};
+use crate::{ConsumerOptions, Error, GroupName, Offset, PartitionId, Result, TopicName};
 
 pub(super) const OFFSETS: &str = "offsets";
 pub(super) const PARTITION_LOCKS: &str = "partitions.lock";
@@ -44,6 +49,9 @@ pub struct Share {
     token: Option<u64>,
     /// Where the output ended after this member's last results.
     stored_to: Sequence,
+    /// Where the results go, if that is in another store.
+    destination: Option<Destination>,
+    open_stream: Option<OpenStream>,
     /// Whether the register holds something that a power cut could lose.
     pub is_unsynced: bool,
     /// Set from a command's success until the register is known to have no streak.
@@ -60,7 +68,7 @@ impl Share {
         topic: &Topic,
         head: &Head,
         start: impl Fn(&Extent) -> Offset,
-        parked_records: ParkedRecords,
+        options: &ConsumerOptions,
     ) -> Result<Self> {
         let dir = open_or_create(group, topic.id, &topic.name)?;
         let register = Register::<Offsets>::open(&dir, OFFSETS, Open::Write)?;
@@ -90,10 +98,12 @@ impl Share {
             offsets: register,
             partition_locks,
             owned: BTreeMap::new(),
-            parked_records,
+            parked_records: options.parked_records,
             checkpoint_owner: checkpoint_owner(&group.name, topic.id),
             token: None,
             stored_to: Sequence(0),
+            destination: options.destination(),
+            open_stream: None,
             is_unsynced,
             must_clear_streak: false,
         })
@@ -145,10 +155,12 @@ impl Share {
         }
         // A pause that came before these locks may have returned already, having found none held.
         if member.is_paused()? {
-            for partition in taken {
-                self.partition_locks.unlock_range(partition.into())?;
-            }
-            return Ok(Vec::new());
+            return self.unlock(taken).map(|()| Vec::new());
+        }
+        match self.settle_streams(member, &taken) {
+            Ok(waiting) => self.unlock(taken.extract_if(.., |it| waiting.contains(it)))?,
+            // A guardian may keep the file open, and with it the locks, while this process tries again.
+            Err(error) => return self.unlock(taken).and(Err(error)),
         }
         if self.owned.is_empty() {
             // While this member held nothing, a reset may have retired the output, and with it the token.
@@ -168,6 +180,10 @@ impl Share {
         Ok(acquired)
     }
 
+    fn unlock(&self, partitions: impl IntoIterator<Item = PartitionId>) -> Result<()> {
+        partitions.into_iter().try_for_each(|it| self.partition_locks.unlock_range(it.into()))
+    }
+
     /// Starts to give up a partition whose records below `handed` were handed out. The partition
     /// stays locked until [`Self::release`].
     pub fn revoke(&mut self, partition: PartitionId, handed: Offset) {
@@ -185,10 +201,9 @@ impl Share {
         let revoked = self.owned.extract_if(.., |&partition, owned| {
             owned.revoked_at.is_some() && !must_stay(partition)
         });
-        for (partition, _) in revoked {
-            self.partition_locks.unlock_range(partition.into())?;
-        }
-        Ok(())
+        let revoked: Vec<_> = revoked.map(|(partition, _)| partition).collect();
+        self.open_stream.take_if(|open| revoked.contains(&open.stream.anchor));
+        self.unlock(revoked)
     }
 
     /// Notes that these records are done, for the next write.

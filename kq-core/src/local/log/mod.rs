@@ -48,3 +48,4 @@ pub use topic::Topic;
 pub use view::{HeadView, Role};
 pub use writer::Writer;
 pub use writer::bookmarks::{Bookmarks, Comparison};
+pub use writer::guarded::{GuardedWriter, Swap};

@@ -2,6 +2,7 @@
 //! has been stored.
 
 pub mod bookmarks;
+pub mod guarded;
 
 use std::mem;
 use std::sync::Arc;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::Session;
 use super::feed::Feed;
 use crate::commit::Commit;
+use crate::local::group::Share;
 use crate::retry::{Retry, Streak};
 use crate::step::{NO_OUTPUT, NOT_COMMITTED, not_polled};
 use crate::{Error, NewRecord, Offset, PartitionId, Result, TopicName};
@@ -59,8 +60,13 @@ impl Session {
     }
 
     pub fn emit(&mut self, record: &NewRecord<'_>) -> Result<()> {
-        match (&self.member, &self.options.output) {
-            (Some(member), Some(topic)) => self.output.emit(member, topic, record),
+        let share = self.feeds.first_mut().and_then(|feed| feed.share.as_mut());
+        match (&self.member, &self.options.output, share) {
+            (Some(member), _, Some(share)) if self.options.output_store.is_some() => {
+                self.output.check()?;
+                share.forward(member, record)
+            }
+            (Some(member), Some(topic), Some(_)) => self.output.emit(member, topic, record),
             _ => Err(Error::invalid(NO_OUTPUT)),
         }
     }
@@ -69,7 +75,8 @@ impl Session {
     /// member can only make while it owns their input partitions.
     pub(super) fn check_nothing_is_held(&self) -> Result<()> {
         self.output.check()?;
-        if self.output.is_holding() {
+        let mut shares = self.feeds.iter().flat_map(|feed| &feed.share);
+        if self.output.is_holding() || shares.any(Share::is_forwarding) {
             return Err(Error::invalid(NOT_COMMITTED));
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::commit::{Commit, ParkedRecords};
+use crate::commit::Commit;
 use crate::local::Root;
 use crate::local::format::head::Extent;
 use crate::local::group::{Group, Member, Share, peek};
@@ -81,11 +81,11 @@ impl Feed {
         group: &Group,
         lock: &Lock,
         start: Start,
-        parked_records: ParkedRecords,
+        options: &ConsumerOptions,
     ) -> Result<()> {
         let Reader { topic, view, .. } = &self.reader;
         let start = |extent: &Extent| first_offset(start, extent);
-        let share = Share::open(group, lock, topic, &view.head, start, parked_records);
+        let share = Share::open(group, lock, topic, &view.head, start, options);
         // Deleting a topic also removes the group's folder for it, so a failure is reported as a
         // deleted topic if that is its cause.
         self.share = Some(share.or_else(|error| topic.check_present().and(Err(error)))?);

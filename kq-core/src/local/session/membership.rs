@@ -45,9 +45,9 @@ impl Session {
                     Some(member) => member,
                     none => none.insert(Member::join(root, group, &lock, &self.options)?),
                 };
-                feeds.iter_mut().try_for_each(|feed| {
-                    feed.join(&member.group, &lock, start, self.options.parked_records)
-                })
+                feeds
+                    .iter_mut()
+                    .try_for_each(|feed| feed.join(&member.group, &lock, start, &self.options))
             })?;
         }
         self.missing.retain(|name| feeds.iter().all(|feed| feed.name() != name));

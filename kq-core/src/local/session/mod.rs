@@ -75,7 +75,9 @@ impl Session {
             pace: Pace::new(),
         };
         if let Some(root) = root {
-            if let Some(topic) = &session.options.output {
+            if let Some(topic) = &session.options.output
+                && session.options.output_store.is_none()
+            {
                 session.output.prepare(&root, topic)?;
             }
             session.open_topics(&root, session.options.start)?;

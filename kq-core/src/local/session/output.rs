@@ -1,5 +1,6 @@
 //! The topic that a member's results go to. The results are stored in one append with the member's
-//! commits, which that topic's head holds as checkpoints.
+//! commits, which that topic's head holds as checkpoints. Results for another store go by way of the
+//! input's share instead.
 
 use super::feed::Feed;
 use crate::local::Root;
@@ -51,6 +52,11 @@ impl ResultWriter {
     /// Stores the results with the commits that have changed.
     pub fn store(&mut self, member: &mut Member, feeds: &mut [Feed]) -> Result<()> {
         self.check()?;
+        for share in feeds.iter_mut().flat_map(|feed| &mut feed.share) {
+            share
+                .commit_forwarded(member)
+                .inspect_err(|error| self.failure = Some(error.clone()))?;
+        }
         let Some(writer) = &mut self.writer else { return Ok(()) };
         let shares = feeds.iter_mut().flat_map(|feed| &mut feed.share);
         let mut changed: Vec<_> =

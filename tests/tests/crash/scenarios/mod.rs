@@ -4,6 +4,7 @@ pub mod backing_up;
 pub mod consuming;
 pub mod erasing;
 pub mod files;
+pub mod forwarding;
 pub mod journaling;
 pub mod maintenance;
 pub mod pausing;

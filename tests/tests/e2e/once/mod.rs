@@ -3,8 +3,10 @@
 mod atomic;
 #[cfg(not(feature = "kafka"))]
 mod command;
+mod copies;
 #[cfg(not(feature = "kafka"))]
 mod crashes;
+mod forwarding;
 #[cfg(not(feature = "kafka"))]
 mod library;
 #[cfg(not(feature = "kafka"))]

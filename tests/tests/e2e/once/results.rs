@@ -129,10 +129,9 @@ fn members_that_come_and_go_run_nothing_twice() {
 }
 
 #[test]
-fn the_output_cannot_be_an_input_and_needs_a_group_and_a_command() {
+fn the_output_cannot_be_an_input_and_needs_a_group() {
     let kq = topic_with(1);
     kq.sh("kq-consume t u -g g --to u -- cat").fails(2, "--to cannot be 'u'");
-    kq.sh("kq-consume t -g g --to out").fails(2, "COMMAND");
     kq.sh("kq-consume t --to out -- cat").fails(2, "-g GROUP");
     kq.sh("kq-consume t -g g --to ../out -- cat").fails(2, "--to");
     kq.sh("kq-consume typo -g g --to out -- cat").fails(1, "no topic");
