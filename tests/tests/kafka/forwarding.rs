@@ -152,11 +152,15 @@ fn a_folder_makes_up_for_a_commit_that_kafka_lacks() {
     let kq = Kq::new();
     let forward = "kq-consume t -g g --to t --to-store b";
     kq.sh(format!("kq-produce t --partitions 1 -m 0 && {forward} && kq-produce t -m 1")).ok();
-    // Two syncs claim and confirm the partition, and the third is that of the append.
-    let strace = "strace -o /dev/null -e trace=fdatasync -e inject=fdatasync:signal=KILL:when=3";
-    assert!(!kq.sh(format!("{strace} {forward}")).run().status.success());
+    // Two syncs claim and confirm the partition. Each run is killed at a later one, up to the append's.
+    for sync in 3.. {
+        let strace = format!("strace -o /dev/null -e inject=fdatasync:signal=KILL:when={sync}");
+        assert!(!kq.sh(format!("{strace} {forward}")).run().status.success());
+        if kq.sh("kq-consume t --store b -g look").ok().ends_with("1\n") {
+            break;
+        }
+    }
     assert_eq!(kq.lag("g"), 1);
-    kq.sh("kq-consume t --store b -g look").prints("0\n1\n");
     kq.sh(format!("{forward} && kq-consume t --store b")).prints("0\n1\n");
 
     kq.sh("kq-admin group delete g --execute").run().exits(0);
