@@ -9,7 +9,7 @@ use rdkafka::consumer::BaseConsumer;
 use rdkafka::producer::BaseProducer;
 
 use super::config::{self, Config};
-use super::native::{ClientError, ClientResult, Code, Link, NoCallbacks};
+use super::native::{ClientError, ClientResult, Code, Link, NoCallbacks, OffsetReader};
 use crate::{Error, ErrorKind, Result};
 
 /// How long a request is retried while the cluster can be reached. It allows for a change of leaders, and
@@ -40,7 +40,8 @@ impl Cluster {
         // This client sends no records, so it need not ask for the producer id that idempotence takes.
         let mut config = self.config.client(&[]);
         let admin = config.set("enable.idempotence", "false").create_with_context(NoCallbacks);
-        let admin = Link::producer(admin.map_err(config::refused)?);
+        let mut admin = Link::producer(admin.map_err(config::refused)?);
+        admin.offset_reader = OffsetReader::new(config);
         admin.probe().map_err(|cause| self.error("connect", &cause))?;
         Ok(self.admin.get_or_init(|| admin))
     }

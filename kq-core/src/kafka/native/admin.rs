@@ -88,11 +88,20 @@ impl Link<BaseProducer<NoCallbacks>> {
         &self,
         send: impl FnOnce(*mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t),
     ) -> ClientResult<Event> {
+        self.ask_through(self.raw(), send)
+    }
+
+    /// `client` is this link's own, or that of its offset reader.
+    fn ask_through(
+        &self,
+        client: *mut rd::rd_kafka_t,
+        send: impl FnOnce(*mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t),
+    ) -> ClientResult<Event> {
         // SAFETY: see the top of the file.
         let queue = unsafe {
-            let queue = Queue::own(rd::rd_kafka_queue_new(self.raw()));
+            let queue = Queue::own(rd::rd_kafka_queue_new(client));
             let options = rd::rd_kafka_AdminOptions_new(
-                self.raw(),
+                client,
                 rd::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY,
             );
             rd::rd_kafka_AdminOptions_set_request_timeout(options, TIMEOUT_MS, ptr::null_mut(), 0);
@@ -333,22 +342,17 @@ impl Link<BaseProducer<NoCallbacks>> {
         must_be_stable: bool,
     ) -> ClientResult<Vec<Entry>> {
         let of = of.map_or(ptr::null_mut(), TopicPartitionList::ptr);
+        let client = self.offset_reader.raw(group)?;
         // SAFETY: see the top of the file.
         unsafe {
-            let event = self.ask(|options, queue| {
+            let event = self.ask_through(client, |options, queue| {
                 let _ = take_error(rd::rd_kafka_AdminOptions_set_require_stable_offsets(
                     options,
                     must_be_stable.into(),
                 ));
                 let mut request =
                     rd::rd_kafka_ListConsumerGroupOffsets_new(c(group.as_str()).as_ptr(), of);
-                rd::rd_kafka_ListConsumerGroupOffsets(
-                    self.raw(),
-                    &raw mut request,
-                    1,
-                    options,
-                    queue,
-                );
+                rd::rd_kafka_ListConsumerGroupOffsets(client, &raw mut request, 1, options, queue);
                 rd::rd_kafka_ListConsumerGroupOffsets_destroy(request);
             })?;
             group_entries(&event, rd::rd_kafka_ListConsumerGroupOffsets_result_groups)

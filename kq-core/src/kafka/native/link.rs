@@ -7,7 +7,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::producer::{BaseProducer, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::{ClientError, ClientResult, Code, Event, Kind, Queue, c, check, code, rd};
+use super::{
+    ClientError, ClientResult, Code, Event, Kind, OffsetReader, Queue, c, check, code, rd,
+};
 use crate::TopicPartition;
 
 /// How long all brokers may be out of reach before a probe fails.
@@ -30,6 +32,8 @@ pub struct Link<C> {
     /// It is declared before the client because it must be dropped first.
     pub events: Queue,
     pub client: C,
+    /// Only a cluster's admin client has one with settings.
+    pub offset_reader: OffsetReader,
     /// When a probe last failed, and why.
     outage: Mutex<Option<(Instant, ClientError)>>,
 }
@@ -39,7 +43,7 @@ impl Link<BaseProducer<NoCallbacks>> {
         // SAFETY: the client is alive, and always has this queue.
         let events =
             unsafe { Queue::own(rd::rd_kafka_queue_get_main(client.client().native_ptr())) };
-        Self { events, client, outage: Mutex::default() }
+        Self { events, client, offset_reader: OffsetReader::default(), outage: Mutex::default() }
     }
 
     pub(super) fn raw(&self) -> *mut rd::rd_kafka_t {
@@ -122,7 +126,12 @@ impl Link<BaseConsumer<NoCallbacks>> {
             let queue = rd::rd_kafka_queue_get_consumer(client.client().native_ptr());
             (!queue.is_null()).then(|| Queue::own(queue))?
         };
-        Some(Self { events, client, outage: Mutex::default() })
+        Some(Self {
+            events,
+            client,
+            offset_reader: OffsetReader::default(),
+            outage: Mutex::default(),
+        })
     }
 
     pub fn new_queue(&self) -> Queue {
