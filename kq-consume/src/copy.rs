@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kq_core::cli::{Failure, RecordQueue, Size};
+use kq_core::cli::{Failure, RecordQueue, Size, is_folder};
 use kq_core::{
     Consumer, ErrorKind, Event, NewRecord, Offset, PartitionId, Record, TopicInfo, TopicSettings,
 };
@@ -27,7 +27,7 @@ const TOPIC_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Copies one consumer's records, until they are all stored or the run stops.
 pub fn copy(run: &RunContext<'_>, to: &ToPlan, mut consumer: Consumer) -> Result<(), Failure> {
-    let Some(input) = wait_for_input(run)? else { return Ok(consumer.close()?) };
+    let Some(input) = wait_for_input(run, &mut consumer)? else { return Ok(consumer.close()?) };
     let mut settings = TopicSettings::default();
     settings.max_record_size = settings.max_record_size.max(input.settings.max_record_size);
     let output = ensure_topic(&to.store, &to.topic, input.partitions.len() as u32, &settings)?;
@@ -46,18 +46,31 @@ pub fn copy(run: &RunContext<'_>, to: &ToPlan, mut consumer: Consumer) -> Result
 }
 
 /// The first of the topics that exists. A follower waits for one, until the run is to end.
-fn wait_for_input(run: &RunContext<'_>) -> Result<Option<TopicInfo>, Failure> {
+fn wait_for_input(
+    run: &RunContext<'_>,
+    consumer: &mut Consumer,
+) -> Result<Option<TopicInfo>, Failure> {
+    let mut has_waited = false;
     loop {
         for topic in &run.plan.topics {
             match run.plan.store.topic(topic) {
                 Err(error) if error.kind() == ErrorKind::NotFound && run.plan.follows => {}
-                found => return Ok(Some(found?)),
+                Err(error) => return Err(error.into()),
+                Ok(found) => {
+                    // Only a poll joins a topic that came late. The group must have joined before the
+                    // other store can fail, or nothing would keep the records of an outage for it.
+                    if has_waited && is_folder(&run.plan.store) {
+                        notices::tell_of_event(consumer.poll_at_most(0, Duration::ZERO)?);
+                    }
+                    return Ok(Some(found));
+                }
             }
         }
         if run.stop.is_requested() || run.idle_time_left().is_zero() {
             return Ok(None);
         }
         thread::sleep(TOPIC_INTERVAL);
+        has_waited = true;
     }
 }
 

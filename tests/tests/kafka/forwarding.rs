@@ -31,8 +31,11 @@ impl Hop<'_> {
     fn kill_at_work(&self, random: &mut fastrand::Rng) {
         let before = self.written();
         let follower = self.kq.spawn(format!("{} -F", self.command()));
-        wait_until("the forwarder is at work", || self.written() > before);
+        wait_until("the forwarder is at work", || {
+            self.written() > before || !follower.is_running()
+        });
         thread::sleep(Duration::from_micros(random.u64(..60_000)));
+        assert!(follower.is_running(), "{}", follower.stderr());
         follower.stop(Signal::KILL);
     }
 }
@@ -127,9 +130,8 @@ fn a_noted_transaction_is_settled_by_the_cluster_or_else_named() {
 
     // Deleting the group that has the count does what its expiry would.
     kill_after_note(3..5);
-    let group = kq.kafka("run consumer-groups --list").ok();
-    let group = group.lines().filter(|name| name.starts_with("kq-forward-"));
-    for group in group {
+    let groups = kq.kafka("run consumer-groups --list").ok();
+    for group in groups.lines().filter(|name| name.starts_with("kq-forward-")) {
         kq.kafka(format!("run consumer-groups --delete --group {group}")).ok();
     }
     kq.sh(&forward).fails(1, "has stored topic 't' partition 0 offsets 3 to 4");
