@@ -97,6 +97,7 @@ pub struct ConsumerOptions {
     /// The store that has the output, if that is another than the one that is read.
     pub(crate) output_store: Option<Store>,
     /// Whether each commit covers all the records before it.
+    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
     pub(crate) commits_in_order: bool,
     pub(crate) interrupt: Option<Arc<OwnedFd>>,
     /// Set for a run that commits only at its end: a random id, which the run's members share.

@@ -46,6 +46,12 @@ impl Cluster {
         Ok(self.admin.get_or_init(|| admin))
     }
 
+    /// A handle with a connection of its own. One that has lived through an outage can wait in vain for
+    /// a coordinator that it remembers.
+    pub(super) fn reconnected(&self) -> Self {
+        Self { admin: Arc::default(), ..self.clone() }
+    }
+
     /// A transactional id that ends with `suffix`.
     pub(super) fn transactional_id(&self, suffix: &str) -> String {
         format!("kq-{suffix}")

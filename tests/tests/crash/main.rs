@@ -84,7 +84,7 @@ test_scenarios! {
     files: logs unsynced_log drop_folders;
     upgrading: upgrade second_upgrade upgrade_of_a_backup;
     consuming: printing handlers retries parking transforms workers resets;
-    forwarding: copies forwarding settling;
+    forwarding: copies forwarding noting settling;
     pausing: pauses backups_of_pauses leaving_a_topic;
     maintenance: settings retention trimming compaction moved_keys repair stale_head lost_results
         damaged_names lost_locks deletion dropped_checkpoints;

@@ -342,9 +342,8 @@ impl Link<BaseProducer<NoCallbacks>> {
         must_be_stable: bool,
     ) -> ClientResult<Vec<Entry>> {
         let of = of.map_or(ptr::null_mut(), TopicPartitionList::ptr);
-        let client = self.offset_reader.raw(group)?;
         // SAFETY: see the top of the file.
-        unsafe {
+        self.offset_reader.lend(group, |client| unsafe {
             let event = self.ask_through(client, |options, queue| {
                 let _ = take_error(rd::rd_kafka_AdminOptions_set_require_stable_offsets(
                     options,
@@ -356,7 +355,7 @@ impl Link<BaseProducer<NoCallbacks>> {
                 rd::rd_kafka_ListConsumerGroupOffsets_destroy(request);
             })?;
             group_entries(&event, rd::rd_kafka_ListConsumerGroupOffsets_result_groups)
-        }
+        })
     }
 
     pub fn set_commits(&self, group: &GroupName, commits: &TopicPartitionList) -> ClientResult<()> {

@@ -24,6 +24,8 @@ const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
 /// A count that is older than this is committed again before a transaction relies on it. Brokers keep
 /// a commit for a minute at the least.
 const RENEW_AFTER: Duration = Duration::from_secs(10);
+/// Adding the count to a transaction cannot be interrupted, so an outage goes unnoticed for this long.
+const ADD_COUNT_TIMEOUT: Duration = Duration::from_secs(10);
 
 const STREAM_WORD: &str = "forward-";
 const COUNT_PREFIX: &str = "kq-transactions:";
@@ -49,9 +51,10 @@ impl Cluster {
     /// Taking the transactional id fences the stream's last writer, and ends its open transaction.
     pub fn counted_writer(&self, topic: &TopicName, token: u64) -> Result<CountedTransactions> {
         let id = self.transactional_id(&format!("{STREAM_WORD}{token:016x}"));
-        let mut writer = Writer::new(self, topic, &ProducerOptions::new())?;
+        let cluster = &self.reconnected();
+        let mut writer = Writer::new(cluster, topic, &ProducerOptions::new())?;
         let (settings, time) = (&writer.account.settings, Some(TRANSACTION_TIMEOUT));
-        writer.sender = Some(Sender::with_id(self, topic, settings, time, false, &id)?);
+        writer.sender = Some(Sender::with_id(cluster, topic, settings, time, false, &id)?);
         let place = TopicPartition::new(topic, PartitionId::at(0));
         Ok(CountedTransactions { writer, group: id.parse()?, place, renewed: None, is_open: false })
     }
@@ -118,9 +121,8 @@ impl CountedWriter for CountedTransactions {
     fn prepare(&mut self, count: u64) -> Result<()> {
         let end = self.renew(count)?;
         let (list, outsider) = (self.commit_of(count + 1, end), Membership::none_in(&self.group)?);
-        // The last records are still on their way meanwhile.
-        self.sender()?.add_offsets(Some((&list, &outsider)))?;
-        self.writer.flush()
+        self.writer.flush()?;
+        self.sender()?.add_offsets_within((&list, &outsider), ADD_COUNT_TIMEOUT)
     }
 
     fn commit(&mut self, _: u64) -> Result<()> {

@@ -32,11 +32,17 @@ pub fn forwarding() -> Vec<Step> {
     both_topics().into_iter().chain(steps).collect()
 }
 
-/// The group ends at the right commits, also where it first has to settle a dead member's transaction.
+/// The first store stays sound, and the group ends at the right commits.
+pub fn noting() -> Vec<Step> {
+    let steps = [given("kq-produce t").fed(lines(0..2, 10)), tried(&forward(""))];
+    both_topics().into_iter().chain(steps).collect()
+}
+
+/// A member has died in its append, and its successor settles that transaction.
 pub fn settling() -> Vec<Step> {
     let steps = [
         given("kq-produce t").fed(lines(0..2, 10)),
-        tried(&forward("")),
+        given(&forward("")),
         given("kq-produce t").fed(lines(2..4, 10)),
         killed(&forward(""), 1, "head").judged_by(FAR),
         tried(&forward("")).judged_by(FAR),

@@ -97,7 +97,7 @@ mod from_a_folder {
     fn a_transaction_whose_outcome_is_gone_is_named_until_a_reset_decides() {
         let kq = Kq::new();
         kq.sh("kq-produce t --partitions 1").stdin(seq(0..4)).ok();
-        let vandal = "test $KQ_OFFSET = 0 || kq-admin topic delete t --store far --execute; cat";
+        let vandal = "mkdir first || kq-admin topic delete t --store far --execute; cat";
         kq.sh(format!("{FORWARD} --batch 2 -- sh -c '{vandal}'")).run().exits(1);
 
         let range = "topic 't' partition 0 offsets 2 to 3";
