@@ -152,10 +152,9 @@ mod tests {
         let topic = Topic::open(&root, &topic).unwrap();
         let (group, lock) = Group::open_to_join(&root, &name).unwrap();
         let head = topic.newest_head().unwrap();
-        let mut share =
-            Share::open(&group, &lock, &topic, &head, |it| it.start, Default::default()).unwrap();
-        let member =
-            Member::join(&root, group, &lock, &ConsumerOptions::new([topic.name])).unwrap();
+        let options = ConsumerOptions::new([topic.name.clone()]);
+        let mut share = Share::open(&group, &lock, &topic, &head, |it| it.start, &options).unwrap();
+        let member = Member::join(&root, group, &lock, &options).unwrap();
         drop(lock);
 
         let (group, wanted) = (&member.group, [PartitionId::at(2)]);
