@@ -4,6 +4,8 @@
 //! metadata of that group's commit in the topic's first partition, since a commit is the only state that
 //! a transaction can carry beside its records.
 
+use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
@@ -14,9 +16,10 @@ use crate::contract::TopicWriter;
 use crate::destination::CountedWriter;
 use crate::kafka::Cluster;
 use crate::kafka::lookup::END;
-use crate::kafka::native::{self, Membership};
+use crate::kafka::native::{self, Code, Membership, PROBE_AFTER};
 use crate::{
-    GroupName, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName, TopicPartition,
+    Error, GroupName, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName,
+    TopicPartition,
 };
 
 /// How long readers wait for a killed member's transaction, if no successor aborts it sooner.
@@ -24,8 +27,8 @@ const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(60);
 /// A count that is older than this is committed again before a transaction relies on it. Brokers keep
 /// a commit for a minute at the least.
 const RENEW_AFTER: Duration = Duration::from_secs(10);
-/// Adding the count to a transaction cannot be interrupted, so an outage goes unnoticed for this long.
-const ADD_COUNT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a cluster that answers may take to add the count to a transaction.
+const ADD_COUNT_TIMEOUT: Duration = Duration::from_secs(20);
 
 const STREAM_WORD: &str = "forward-";
 const COUNT_PREFIX: &str = "kq-transactions:";
@@ -61,8 +64,39 @@ impl Cluster {
 }
 
 impl CountedTransactions {
+    /// Fails if the sender has been abandoned.
     fn sender(&mut self) -> Result<&mut Sender> {
+        self.writer.failure.clone().map_or(Ok(()), Err)?;
         self.writer.sender(None)
+    }
+
+    /// Adds the commit that has the new count to the transaction. If the group's coordinator goes away,
+    /// librdkafka's call may never return, whatever its timeout. So it runs on a thread that can be
+    /// abandoned with the sender, which the stream's next writer fences.
+    fn add_count(&mut self, list: TopicPartitionList) -> Result<()> {
+        let (sender, group) = (self.writer.sender.take(), self.group.clone());
+        let (reply, replies) = mpsc::channel();
+        let add = move || {
+            let added = Membership::none_in(&group).and_then(|outsider| {
+                sender.iter().try_for_each(|it| it.add_offsets(Some((&list, &outsider))))
+            });
+            // Nobody listens if the call has taken too long.
+            let _ = reply.send((sender, added));
+        };
+        let spawned = thread::Builder::new().name("kq-count".into()).spawn(add);
+        let (cluster, began) = (&self.writer.cluster, Instant::now());
+        let added = spawned.map_err(|cause| Error::os("start a thread", cause)).and_then(|_| {
+            while began.elapsed() < ADD_COUNT_TIMEOUT {
+                if let Ok((sender, added)) = replies.recv_timeout(PROBE_AFTER) {
+                    self.writer.sender = sender;
+                    return added;
+                }
+                cluster.probe()?;
+            }
+            let action = format!("commit for group '{}'", self.group);
+            Err(cluster.error(action, &Code::OperationTimedOut.into()))
+        });
+        added.inspect_err(|error| self.writer.failure = Some(error.clone()))
     }
 
     fn commit_of(&self, count: u64, offset: Offset) -> TopicPartitionList {
@@ -120,9 +154,8 @@ impl CountedWriter for CountedTransactions {
 
     fn prepare(&mut self, count: u64) -> Result<()> {
         let end = self.renew(count)?;
-        let (list, outsider) = (self.commit_of(count + 1, end), Membership::none_in(&self.group)?);
         self.writer.flush()?;
-        self.sender()?.add_offsets_within((&list, &outsider), ADD_COUNT_TIMEOUT)
+        self.add_count(self.commit_of(count + 1, end))
     }
 
     fn commit(&mut self, _: u64) -> Result<()> {

@@ -230,10 +230,6 @@ impl Sender {
         self.take_step(TransactionStep::AddCommits(offsets, member), time)
     }
 
-    pub fn add_offsets_within(&self, (offsets, member): Offsets<'_>, time: Duration) -> Result<()> {
-        self.take_step(TransactionStep::AddCommits(offsets, member), time)
-    }
-
     /// Commits the transaction. An error comes with whether it may have been committed all the same.
     pub fn commit(&mut self) -> Result<(), (Error, bool)> {
         let committed = self.take_step(TransactionStep::Commit, PROBE_AFTER);
