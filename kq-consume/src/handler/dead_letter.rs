@@ -95,7 +95,7 @@ impl DeadLetterProducer {
         let (producer, has_age_limit) = match &mut self.producer {
             Some(opened) => opened,
             unopened => {
-                let topic = super::ensure_topic(&plan.store, letter.to, &topic_settings(plan))?;
+                let topic = super::ensure_topic(&plan.store, letter.to, 1, &topic_settings(plan))?;
                 let may_expire = topic.settings.retention.is_some() || !topic.settings_are_known;
                 let producer = plan.store.producer(letter.to, ProducerOptions::new())?;
                 unopened.insert((producer, may_expire && !cli::is_folder(&plan.store)))

@@ -18,9 +18,11 @@ mod groups;
 mod jaas;
 mod lookup;
 mod native;
+mod outage;
 pub mod producer;
 mod settings;
 mod survey;
 mod topics;
 
 pub use cluster::Cluster;
+pub use outage::is_outage;

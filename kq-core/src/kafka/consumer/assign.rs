@@ -85,6 +85,7 @@ impl Session {
             return Ok(());
         };
         let partitions = self.assignment.take_offer().unwrap_or_default();
+        let commits = commits.and_then(|commits| self.claim_landings(&partitions, commits));
         let opened = commits.and_then(|commits| self.open_partitions(&partitions, commits));
         // The group must be answered even if this member is about to fail, or leaving it would hang.
         let answered = match &opened {
@@ -93,6 +94,7 @@ impl Session {
         };
         answered.map_err(|cause| self.error(&cause))?;
         opened?;
+        self.confirm_claims(&partitions)?;
         self.write_commits()?;
         self.assignment = if self.client.is_cooperative() {
             Assignment::Partial { ask_at: Instant::now() }
@@ -150,7 +152,7 @@ impl Session {
             // Even a commit that the group has already is sent again, so that it does not expire.
             state.has_changed = true;
             state.backlog_end = self.options.latest.is_some().then_some(extent.end);
-            state.defers_gaps = self.options.piped_run.is_some();
+            state.defers_gaps = self.options.piped_run.is_some() || self.options.commits_in_order;
             // Records that were deleted unread are left for a member that can tell of them.
             if !self.only_commits
                 && let Some(missed) = state.skip_deleted(extent.start)

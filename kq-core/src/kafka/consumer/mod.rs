@@ -10,6 +10,7 @@ mod client;
 mod commits;
 mod events;
 mod join;
+mod landing;
 mod partition;
 mod position;
 mod retries;
@@ -67,6 +68,8 @@ pub struct Session {
     /// What the caller has yet to be told. It comes before any records.
     steps: VecDeque<Step>,
     output: Option<Writer>,
+    /// In place of `output`, if the results go to a folder.
+    landings: Option<landing::Landings>,
     /// After this error no commit is sent, since those in memory may cover records that were not
     /// handled, or whose results were not stored.
     failure: Option<Error>,
@@ -202,6 +205,7 @@ impl Session {
             buffer: FetchBuffer::default(),
             steps: VecDeque::new(),
             output: None,
+            landings: None,
             failure: None,
             stall: None,
             assignment: if options.group.is_some() {

@@ -28,6 +28,8 @@ pub struct PartitionState {
     pub commit: Commit,
     /// Whether the commit has changed since it was last sent to the broker.
     pub has_changed: bool,
+    /// The offset of the last commit that the broker has acknowledged.
+    pub acknowledged: Offset,
     /// The offset after the last that has been received or skipped.
     pub received_to: Offset,
     /// The records from here up to `received_to` were left out. Beside parked keys, the commit may lack them.
@@ -69,6 +71,7 @@ impl PartitionState {
         let start = parked_records.left_out(&commit).next();
         Self {
             id,
+            acknowledged: commit.next(),
             commit,
             has_changed: false,
             received_to: start,

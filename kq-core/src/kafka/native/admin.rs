@@ -95,11 +95,20 @@ impl Link<BaseProducer<NoCallbacks>> {
         &self,
         send: impl FnOnce(*mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t),
     ) -> ClientResult<Event> {
+        self.ask_through(self.raw(), send)
+    }
+
+    /// `client` is this link's own, or that of its offset reader.
+    fn ask_through(
+        &self,
+        client: *mut rd::rd_kafka_t,
+        send: impl FnOnce(*mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t),
+    ) -> ClientResult<Event> {
         // SAFETY: see the top of the file.
         let queue = unsafe {
-            let queue = Queue::own(rd::rd_kafka_queue_new(self.raw()));
+            let queue = Queue::own(rd::rd_kafka_queue_new(client));
             let options = rd::rd_kafka_AdminOptions_new(
-                self.raw(),
+                client,
                 rd::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY,
             );
             rd::rd_kafka_AdminOptions_set_request_timeout(options, TIMEOUT_MS, ptr::null_mut(), 0);
@@ -177,6 +186,28 @@ impl Link<BaseProducer<NoCallbacks>> {
                 rd::rd_kafka_DeleteTopic_destroy,
             )?;
             check_topics(&event, rd::rd_kafka_DeleteTopics_result_topics)
+        }
+    }
+
+    /// The id that tells a topic from its namesakes, in this cluster and in others.
+    pub fn topic_id(&self, name: &TopicName) -> ClientResult<u128> {
+        let name = c(name.as_str());
+        // SAFETY: see the top of the file.
+        unsafe {
+            let event = self.ask(|options, queue| {
+                let topics = rd::rd_kafka_TopicCollection_of_topic_names(&mut name.as_ptr(), 1);
+                rd::rd_kafka_DescribeTopics(self.raw(), topics, options, queue);
+                rd::rd_kafka_TopicCollection_destroy(topics);
+            })?;
+            let Some(&topic) = each(&event, rd::rd_kafka_DescribeTopics_result_topics).first()
+            else {
+                return Err(super::Code::UnknownTopicOrPartition.into());
+            };
+            check_error(rd::rd_kafka_TopicDescription_error(topic))?;
+            let id = rd::rd_kafka_TopicDescription_topic_id(topic);
+            let high = rd::rd_kafka_Uuid_most_significant_bits(id) as u64;
+            let low = rd::rd_kafka_Uuid_least_significant_bits(id) as u64;
+            Ok(u128::from(high) << 64 | u128::from(low))
         }
     }
 
@@ -321,25 +352,19 @@ impl Link<BaseProducer<NoCallbacks>> {
     ) -> ClientResult<Vec<Entry>> {
         let of = of.map_or(ptr::null_mut(), TopicPartitionList::ptr);
         // SAFETY: see the top of the file.
-        unsafe {
-            let event = self.ask(|options, queue| {
+        self.offset_reader.lend(group, |client| unsafe {
+            let event = self.ask_through(client, |options, queue| {
                 let _ = take_error(rd::rd_kafka_AdminOptions_set_require_stable_offsets(
                     options,
                     must_be_stable.into(),
                 ));
                 let mut request =
                     rd::rd_kafka_ListConsumerGroupOffsets_new(c(group.as_str()).as_ptr(), of);
-                rd::rd_kafka_ListConsumerGroupOffsets(
-                    self.raw(),
-                    &raw mut request,
-                    1,
-                    options,
-                    queue,
-                );
+                rd::rd_kafka_ListConsumerGroupOffsets(client, &raw mut request, 1, options, queue);
                 rd::rd_kafka_ListConsumerGroupOffsets_destroy(request);
             })?;
             group_entries(&event, rd::rd_kafka_ListConsumerGroupOffsets_result_groups)
-        }
+        })
     }
 
     pub fn set_commits(&self, group: &GroupName, commits: &TopicPartitionList) -> ClientResult<()> {

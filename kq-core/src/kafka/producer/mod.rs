@@ -2,6 +2,7 @@
 //! records to the brokers. An atomic one keeps them on a `stage` first, and then sends one transaction.
 
 mod age_limit;
+mod counted;
 mod gate;
 mod sender;
 mod stage;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use rdkafka::TopicPartitionList;
 
 use self::age_limit::AgeLimit;
+pub use self::counted::{CountedTransactions, is_stream};
 use self::sender::Sender;
 use self::stage::Stage;
 use super::lookup::{END, all_partitions};
