@@ -56,15 +56,24 @@ fn assert_each_once_and_in_order(kq: &Kq, reader: &str, count: usize) {
     assert_eq!(numbers.lines().count(), count, "in `{reader}`");
 }
 
-/// Stops the broker under the two followers that need it, while they have records to forward.
+/// Stops the broker under the two followers that need it and a third that runs a command, while they have records to forward.
 fn go_through_an_outage(kq: &Kq, hops: &[Hop<'_>], first: usize) {
     let middle = first + RECORDS_PER_ROUND / 2;
-    let followers = [0, 1].map(|hop| kq.spawn(format!("{} -F", hops[hop].command())));
+    let topic = format!("u{first}");
+    let with_command =
+        format!("kq-consume {topic} -g h --store a --to {topic} --to-store $KQ_STORE");
+    let followers =
+        [hops[0].command() + " -F", hops[1].command() + " -F", with_command + " -F -- cat"];
+    let followers = followers.map(|command| kq.spawn(command));
+    let results = || kq.sh(format!("kq-consume {topic} 2>/dev/null || true")).ok();
+    kq.sh(format!("kq-produce {topic} --store a --partitions 1 -m before")).ok();
+    wait_for("before\n", results);
     let before = hops[0].written();
     produce(kq, first..middle);
     wait_until("the forwarder is at work", || hops[0].written() > before);
     kq.kafka("kill 1").ok();
     produce(kq, middle..first + RECORDS_PER_ROUND);
+    kq.sh(format!("kq-produce {topic} --store a -m during")).ok();
     for follower in &followers {
         follower.wait_for_stderr("waiting for the cluster");
     }
@@ -73,6 +82,7 @@ fn go_through_an_outage(kq: &Kq, hops: &[Hop<'_>], first: usize) {
 
     kq.kafka("restart 1").ok();
     wait_for((first + RECORDS_PER_ROUND) as u64, || hops[1].written());
+    wait_for("before\nduring\n", results);
     for follower in followers {
         let said = follower.stop(Signal::TERM).exits(0).stderr;
         assert!(said.lines().count() == 2 && said.ends_with("is back\n"), "{said}");
