@@ -29,6 +29,13 @@ mod quota;
 mod run;
 mod stdout;
 
+/// Property tests make the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
 fn main() -> std::process::ExitCode {
     if let Some(code) = handler::guardian::run_if_this_process() {
         return code;

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kq_core::cli::{Failure, is_folder, say};
 use kq_core::{Store, TopicName};
@@ -15,6 +15,9 @@ use crate::plan::Plan;
 
 /// The pause before each look at the cluster.
 const RETRY_DELAY: Duration = Duration::from_millis(500);
+/// Work that fails for this long on a cluster that answers, and stores nothing, has a fault that no
+/// waiting cures, such as results that outlast their transaction.
+const HOPELESS_AFTER: Duration = Duration::from_secs(600);
 
 /// What a run has said about its cluster.
 #[derive(Default)]
@@ -58,6 +61,7 @@ pub fn retry_through_outages<T>(
     mut work: impl FnMut() -> Result<T, Failure>,
 ) -> Result<Option<T>, Failure> {
     let Some((cluster, topic)) = cluster_of(run.plan) else { return work().map(Some) };
+    let mut failing_since = Instant::now();
     loop {
         let failure = match work() {
             Err(failure) if failure.is_outage() => failure,
@@ -65,6 +69,9 @@ pub fn retry_through_outages<T>(
         };
         if !run.outage.is_reported.swap(true, Ordering::Relaxed) {
             say(format!("{failure}; waiting for the cluster"));
+            failing_since = Instant::now();
+        } else if failing_since.elapsed() >= HOPELESS_AFTER {
+            return Err(failure);
         }
         loop {
             if run.stop.is_requested() {
@@ -79,6 +86,7 @@ pub fn retry_through_outages<T>(
             if !run.stop.is_requested() && !cluster.topic(topic).is_err_and(is_down) {
                 break;
             }
+            failing_since = Instant::now();
         }
     }
 }

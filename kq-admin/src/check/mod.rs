@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use kq_core::cli::internals::groups::{first_failure, is_age_denied, parked_records, peers};
 use kq_core::cli::internals::sequence_numbers;
-use kq_core::cli::{Blocking, Failure, Stop, escape, now, parse};
+use kq_core::cli::{Blocking, Failure, Stop, escape, is_folder, now, parse};
 use kq_core::{Depth, GroupName, Lag, Scope, Store, Survey};
 
 use self::diagnosis::{Backlog, Group, Limits};
@@ -110,6 +110,18 @@ impl Check {
                      waited: --max-age needs the right Read on that topic, and --max-lag does not"
                 )
             }));
+        }
+        // Kafka hides a group's commits in a topic that the user may not describe.
+        if let (Some(_), [group]) = (&self.group, &survey.groups[..])
+            && group.partitions.is_empty()
+            && (self.max_lag.is_some() || self.max_age.is_some())
+            && !is_folder(store)
+        {
+            lines.push(format!(
+                "group '{}' shows no topic, so its lag is unknown: the user needs the right Describe on \
+                 the topics that it reads",
+                group.name
+            ));
         }
         if self.min_members > Some(0) && survey.groups.is_empty() && survey.faults.is_empty() {
             lines.push(format!("the store {store} has no group, so no member: start a consumer"));

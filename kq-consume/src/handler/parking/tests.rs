@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use kq_core::Offset;
 use kq_core::cli::internals::KeyHash;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::lot::{Due, Lot, Taken};
 use crate::handler::location::Unit;
@@ -119,11 +118,7 @@ impl Member {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn each_key_succeeds_once_and_in_order_and_waits_for_no_other(
