@@ -23,10 +23,11 @@ fn records_wait_for_as_long_as_others_are_being_stored() {
 fn a_lack_of_progress_fails_and_leaves_a_prefix() {
     let kq = Kq::new();
     let input = prepare(&kq, 5000, "stalled", 1000);
-    let run =
-        kq.sh("kq-produce t in --partitions 1 -X client.id=stalled -X message.timeout.ms=2000");
+    // The broker reads the rest of the muted connection long after this test, so no other has this topic.
+    let settings = "-X client.id=stalled -X message.timeout.ms=2000";
+    let run = kq.sh(format!("kq-produce stalled in --partitions 1 {settings}"));
     let stored = run.fails(1, "no record was acknowledged for 2s").stored() as usize;
-    let read = kq.sh("kq-consume t").ok();
+    let read = kq.sh("kq-consume stalled").ok();
     assert!((stored * 1000..input.len()).contains(&read.len()));
     assert_same(&read, &input[..read.len()]);
 }

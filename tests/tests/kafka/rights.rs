@@ -7,7 +7,7 @@ use kq_tests::{Cmd, Kq, json, seq};
 fn commands_need_only_the_rights_that_the_manual_lists() {
     let kq = Kq::with_own_cluster("--acls");
     let grants = [
-        "--operation Describe --topic watched --topic wide --group watched --group watched-too",
+        "--operation Describe --topic watched --topic wide --group watched --group watched-too --group blind",
         "--operation Read --topic in --group stage",
         "--operation Delete --topic in",
         "--operation Write --topic out --transactional-id team- --resource-pattern-type prefixed",
@@ -50,6 +50,11 @@ fn a_monitor_needs_only_describe(kq: &Kq) {
     assert!(refused.contains("topic 'watched'") && refused.contains("the right Read"), "{refused}");
     let metrics = as_user(kq, "kq-admin metrics").ok();
     assert!(metrics.contains("_lag{") && !metrics.contains("age_seconds{"), "{metrics}");
+
+    // This group may be described, and its only topic may not.
+    kq.sh("kq-produce unseen --partitions 1 -m x; kq-consume unseen -g blind -n 0").ok();
+    let blind = told(as_user(kq, "kq-admin check blind --max-lag 0"));
+    assert!(blind.contains("shows no topic") && blind.contains("the right Describe"), "{blind}");
 }
 
 fn transactions_need_an_id_with_a_granted_prefix(kq: &Kq) {

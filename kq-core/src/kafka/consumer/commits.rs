@@ -12,6 +12,7 @@ use super::state::Assignment;
 use crate::contract::{OffsetCommitter, TopicWriter};
 use crate::kafka::commit;
 use crate::kafka::native::{ClientError, Code};
+use crate::kafka::producer::Offsets;
 use crate::kafka::producer::Writer;
 use crate::step::{NO_OUTPUT, NOT_COMMITTED, not_polled};
 use crate::{Error, ErrorKind, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName};
@@ -86,8 +87,8 @@ impl Session {
         };
         let stored = changed_commits(&self.partitions, true).and_then(|list| {
             let member = self.client.membership().ok_or_else(|| Error::invalid(NO_OUTPUT))?;
-            let offsets = if list.count() > 0 { Some((&list, &member)) } else { None };
-            writer.flush_with(offsets)
+            let offsets = (list.count() > 0).then(|| Offsets { list, member: member.into() });
+            writer.flush_with(offsets.as_ref())
         });
         // The partitions stay marked as changed, so a plain commit follows, at the latest on leaving.
         // That one is visible at once, and a transaction's only a moment after it has ended.

@@ -14,6 +14,11 @@ use crate::{Error, GroupName};
 /// dropped the member.
 pub struct Membership(NonNull<rd::rd_kafka_consumer_group_metadata_t>);
 
+// SAFETY: it is a copy of some strings and a number, which belongs to no thread.
+unsafe impl Send for Membership {}
+// SAFETY: nothing changes it before it is dropped.
+unsafe impl Sync for Membership {}
+
 impl Link<BaseConsumer<NoCallbacks>> {
     pub fn membership(&self) -> Option<Membership> {
         // SAFETY: the client is alive, and the answer is a copy for us to free.

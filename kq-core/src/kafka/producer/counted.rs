@@ -4,22 +4,20 @@
 //! metadata of that group's commit in the topic's first partition, since a commit is the only state that
 //! a transaction can carry beside its records.
 
-use std::sync::mpsc;
-use std::thread;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::TopicPartitionList;
 
-use super::Writer;
 use super::sender::Sender;
+use super::{Offsets, Writer};
 use crate::contract::TopicWriter;
 use crate::destination::CountedWriter;
 use crate::kafka::Cluster;
 use crate::kafka::lookup::END;
-use crate::kafka::native::{self, Code, Membership, PROBE_AFTER};
+use crate::kafka::native::{self, Code, Membership};
 use crate::{
-    Error, GroupName, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName,
-    TopicPartition,
+    GroupName, NewRecord, Offset, PartitionId, ProducerOptions, Result, TopicName, TopicPartition,
 };
 
 /// How long readers wait for a killed member's transaction, if no successor aborts it sooner.
@@ -76,35 +74,6 @@ impl CountedTransactions {
     fn sender(&mut self) -> Result<&mut Sender> {
         self.writer.failure.clone().map_or(Ok(()), Err)?;
         self.writer.sender(None)
-    }
-
-    /// Adds the commit that has the new count to the transaction. If the group's coordinator goes away,
-    /// librdkafka's call may never return, whatever its timeout. So it runs on a thread that can be
-    /// abandoned with the sender, which the stream's next writer fences.
-    fn add_count(&mut self, list: TopicPartitionList) -> Result<()> {
-        let (sender, group) = (self.writer.sender.take(), self.group.clone());
-        let (reply, replies) = mpsc::channel();
-        let add = move || {
-            let added = Membership::none_in(&group).and_then(|outsider| {
-                sender.iter().try_for_each(|it| it.add_offsets(Some((&list, &outsider))))
-            });
-            // Nobody listens if the call has taken too long.
-            let _ = reply.send((sender, added));
-        };
-        let spawned = thread::Builder::new().name("kq-count".into()).spawn(add);
-        let (cluster, began) = (&self.writer.cluster, Instant::now());
-        let added = spawned.map_err(|cause| Error::os("start a thread", cause)).and_then(|_| {
-            while began.elapsed() < ADD_COUNT_TIMEOUT {
-                if let Ok((sender, added)) = replies.recv_timeout(PROBE_AFTER) {
-                    self.writer.sender = sender;
-                    return added;
-                }
-                cluster.probe()?;
-            }
-            let action = format!("commit for group '{}'", self.group);
-            Err(cluster.error(action, &Code::OperationTimedOut.into()))
-        });
-        added.inspect_err(|error| self.writer.failure = Some(error.clone()))
     }
 
     fn commit_of(&self, count: u64, offset: Offset) -> TopicPartitionList {
@@ -168,7 +137,10 @@ impl CountedWriter for CountedTransactions {
     fn prepare(&mut self, count: u64) -> Result<()> {
         self.writer.flush()?;
         let end = self.renew(count)?;
-        self.add_count(self.commit_of(count + 1, end))
+        let member = Arc::new(Membership::none_in(&self.group)?);
+        let offsets = Offsets { list: self.commit_of(count + 1, end), member };
+        let added = self.writer.add_offsets(offsets, ADD_COUNT_TIMEOUT);
+        added.inspect_err(|error| self.writer.failure = Some(error.clone()))
     }
 
     fn commit(&mut self, _: u64) -> Result<()> {

@@ -4,6 +4,7 @@
 mod age_limit;
 mod counted;
 mod gate;
+mod offsets;
 mod sender;
 mod stage;
 mod timeout;
@@ -11,14 +12,12 @@ mod window;
 
 use std::time::{Duration, Instant};
 
-use rdkafka::TopicPartitionList;
-
 use self::age_limit::AgeLimit;
 pub use self::counted::{CountedTransactions, is_stream};
+pub use self::offsets::Offsets;
 use self::sender::Sender;
 use self::stage::Stage;
 use super::lookup::{END, all_partitions};
-use super::native::Membership;
 use super::{Cluster, settings};
 use crate::contract::{Account, TopicWriter};
 use crate::partitioner::{self, Route};
@@ -28,9 +27,6 @@ use crate::{
 
 /// How often a producer that keeps flushing looks for new partitions.
 const REFRESH_EVERY: Duration = Duration::from_secs(2);
-
-/// A group's commits, to take effect with a transaction.
-pub type Offsets<'a> = (&'a TopicPartitionList, &'a Membership);
 
 pub struct Writer {
     cluster: Cluster,
@@ -177,7 +173,7 @@ impl Writer {
     }
 
     /// Only an atomic producer that is holding records can be given `offsets`.
-    pub fn flush_with(&mut self, offsets: Option<Offsets<'_>>) -> Result<()> {
+    pub fn flush_with(&mut self, offsets: Option<&Offsets>) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let flushed = match (self.stage.as_mut().map(std::mem::take), &mut self.sender) {
             (Some(stage), _) if stage.records() > 0 => self.send_stage(&stage, offsets),
@@ -196,7 +192,7 @@ impl Writer {
     }
 
     /// Sends the records as one transaction, and again with a longer timeout if that runs out.
-    fn send_stage(&mut self, stage: &Stage, offsets: Option<Offsets<'_>>) -> Result<()> {
+    fn send_stage(&mut self, stage: &Stage, offsets: Option<&Offsets>) -> Result<()> {
         let is_timeout_fixed = self.cluster.config.get("transaction.timeout.ms").is_some();
         let mut time = timeout::first(stage.bytes());
         loop {
@@ -216,23 +212,23 @@ impl Writer {
         }
     }
 
-    fn transact(
-        &mut self,
-        stage: &Stage,
-        time: Duration,
-        offsets: Option<Offsets<'_>>,
-    ) -> Result<()> {
+    fn transact(&mut self, stage: &Stage, time: Duration, offsets: Option<&Offsets>) -> Result<()> {
         let records = stage.records();
         let sender = self.sender(Some(time))?;
         sender.stored = 0;
         sender.begin()?;
         let sent = stage.replay(|record, partition| sender.send(record, partition));
-        if let Err(error) =
-            sent.and_then(|()| sender.drain()).and_then(|()| sender.add_offsets(offsets))
-        {
-            sender.abort();
+        let added = sent.and_then(|()| sender.drain()).and_then(|()| match offsets {
+            Some(offsets) => self.add_offsets(offsets.clone(), time),
+            None => Ok(()),
+        });
+        if let Err(error) = added {
+            if let Some(sender) = &mut self.sender {
+                sender.abort();
+            }
             return Err(error);
         }
+        let sender = self.sender(Some(time))?;
         let receipts = std::mem::take(&mut sender.receipts);
         sender.commit().map_err(|(error, is_in_doubt)| {
             self.account.in_doubt = if is_in_doubt { records } else { 0 };

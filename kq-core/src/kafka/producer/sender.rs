@@ -132,8 +132,9 @@ impl Sender {
             _ => Some(STALL_TIMEOUT),
         };
         let outbox = connect(cluster, &config, topic)?;
+        let batch_size = config.get("batch.size").and_then(|it| it.parse().ok()).unwrap_or(batch);
         let fallback =
-            (may_resend && !settings_are_known).then_some(Fallback { config, batch_size: batch });
+            (may_resend && !settings_are_known).then_some(Fallback { config, batch_size });
         let sender = Self {
             cluster: cluster.clone(),
             topic: topic.clone(),
@@ -311,11 +312,10 @@ impl Sender {
         self.take_step(TransactionStep::Begin, PROBE_AFTER)
     }
 
-    pub fn add_offsets(&self, offsets: Option<Offsets<'_>>) -> Result<()> {
-        let Some((offsets, member)) = offsets else { return Ok(()) };
+    pub fn add_offsets(&self, offsets: &Offsets) -> Result<()> {
         // Unlike the other steps, this one ends the transaction if it times out, so it gets all the time.
         let time = self.transaction.unwrap_or(TIMEOUT);
-        self.take_step(TransactionStep::AddCommits(offsets, member), time)
+        self.take_step(TransactionStep::AddCommits(&offsets.list, &offsets.member), time)
     }
 
     /// Commits the transaction. An error comes with whether it may have been committed all the same.

@@ -94,7 +94,7 @@ mod from_a_folder {
     }
 
     #[test]
-    fn a_transaction_whose_outcome_is_gone_is_named_until_a_reset_decides() {
+    fn a_transaction_into_a_deleted_topic_holds_the_group_until_a_reset_decides() {
         let kq = Kq::new();
         kq.sh("kq-produce t --partitions 1").stdin(seq(0..4)).ok();
         let vandal = "mkdir first || kq-admin topic delete t --store far --execute; cat";
@@ -103,7 +103,7 @@ mod from_a_folder {
         let range = "topic 't' partition 0 offsets 2 to 3";
         kq.sh("kq-consume t -g g").fails(1, range);
         kq.sh("kq-admin group reset g --to-offset 2 --execute").run().exits(1).says(range);
-        kq.sh(FORWARD).fails(1, &format!("cannot tell whether group 'g' has stored {range}"));
+        kq.sh(FORWARD).fails(1, "lacks results that group 'g' has stored there");
         assert_eq!((arrived(&kq), kq.lag("g")), (String::new(), 2));
         admin(&kq, "group reset g --to-offset 2");
         kq.sh(FORWARD).ok();
@@ -122,6 +122,14 @@ mod from_a_folder {
         kq.sh("kq-produce t -m 2").ok();
         follower.wait().fails(1, "has moved");
         assert_eq!(arrived(&kq), "1\n2\n");
+    }
+
+    #[test]
+    fn a_target_that_is_restored_to_before_the_first_forward_stops_the_forwarder() {
+        let kq = topic_with(1);
+        kq.sh(format!("kq-admin topic create t --store far; cp -a far empty; {FORWARD}")).ok();
+        kq.sh(format!("rm -r far; mv empty far; kq-produce t -m 2; {FORWARD}"))
+            .fails(1, "lacks results");
     }
 
     #[test]
