@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use kq_tests::{cases, seed};
 
+use crate::kept::FORMAT_1;
+use crate::layout;
 use crate::trial::{Case, Expect, Harm, files, try_all};
-use crate::{kept, layout};
 
 const WAYS: usize = 8;
 
 /// Spoils a file in one of [`WAYS`], at the byte `at` where that matters.
 fn spoil(path: &Path, way: usize, at: usize, random: &mut Rng, expect: Expect) -> Case {
-    let mut bytes = kept::read(path).unwrap_or_default();
+    let mut bytes = FORMAT_1.read(path).unwrap_or_default();
     let most = 1 << random.u32(..15);
     let (size, count) = (bytes.len(), random.usize(1..=most));
     let range = at.min(size)..size.min(at + count);
@@ -62,7 +63,7 @@ fn spoil_some(
     let (files, mut random) = (files(ending), Rng::with_seed(seed()));
     (0..cases(rounds) * WAYS).map(move |number| {
         let path = random.choice(&files).expect("such a file");
-        let at = aim(&kept::read(path).expect("a file"), &mut random);
+        let at = aim(&FORMAT_1.read(path).expect("a file"), &mut random);
         spoil(path, number % WAYS, at, &mut random, expect)
     })
 }
@@ -97,7 +98,7 @@ fn damage_to_one_part_of_a_register_changes_no_result() {
     let registers = [files("orders/head"), files("sizes/head"), files("/offsets")].concat();
     for (path, column) in registers.iter().flat_map(|path| (0..4).map(move |it| (path, it))) {
         for _ in 0..cases(1) {
-            let mut bytes = kept::read(path).unwrap();
+            let mut bytes = FORMAT_1.read(path).unwrap();
             let part = layout::part(&bytes, column);
             let (at, is_zeroed) = (*random.choice(&part).unwrap(), random.bool());
             part.iter().filter(|_| is_zeroed).for_each(|&at| bytes[at] = 0);
@@ -116,7 +117,7 @@ fn a_damaged_head_never_passes_for_an_older_one() {
     for path in [files("orders/head"), files("sizes/head")].concat() {
         // Every choice of two or three parts.
         for spoilt in (0..15u8).filter(|parts| parts.count_ones() > 1) {
-            let mut bytes = kept::read(&path).unwrap();
+            let mut bytes = FORMAT_1.read(&path).unwrap();
             (0..4).filter(|it| spoilt >> it & 1 == 1).for_each(|it| bytes[it * layout::PAGE] ^= 1);
             let (what, harm) = (format!("parts {spoilt:04b} spoilt"), Harm::Write(bytes));
             all.push(Case { path: path.clone(), what, harm, expect: Expect::Mendable });
@@ -153,7 +154,7 @@ fn kind(path: &Path) -> String {
 #[test]
 fn every_other_file_and_folder_may_go_or_be_filled_with_noise() {
     let mut kinds = BTreeMap::<String, Vec<PathBuf>>::new();
-    for path in kept::paths("store") {
+    for path in FORMAT_1.paths("store") {
         kinds.entry(kind(&path)).or_default().push(path);
     }
     let (mut random, mut all) = (Rng::with_seed(seed()), Vec::new());

@@ -5,7 +5,7 @@ use std::path::Path;
 use fastrand::Rng;
 use kq_tests::{cases, seed};
 
-use crate::kept;
+use crate::kept::FORMAT_1;
 use crate::layout::{self, Field, set, varint};
 use crate::trial::{Case, Expect, Harm, files, try_all};
 
@@ -20,7 +20,7 @@ fn batch(
     expect: Expect,
     change: impl Fn(&mut Vec<u8>),
 ) -> Case {
-    let mut segment = kept::read(path).expect("a segment");
+    let mut segment = FORMAT_1.read(path).expect("a segment");
     let bytes = layout::batches(&segment).remove(number).0;
     let mut batch = segment[bytes.clone()].to_vec();
     change(&mut batch);
@@ -33,7 +33,7 @@ fn batch(
 }
 
 fn register(path: &Path, what: String, expect: Expect, change: impl Fn(&mut Vec<u8>)) -> Case {
-    let mut value = layout::value(&kept::read(path).expect("a register"));
+    let mut value = layout::value(&FORMAT_1.read(path).expect("a register"));
     change(&mut value);
     Case { path: path.into(), what, harm: Harm::Write(layout::register(99, &value)), expect }
 }
@@ -76,7 +76,7 @@ fn batches_that_claim_one_place_in_a_stripe_lose_no_record() {
     else {
         unreachable!()
     };
-    let kq = kept::copy(&["store"]);
+    let kq = FORMAT_1.copy(&["store"]);
     let read = |flags| kq.sh(format!("kq-consume orders -f '%p %o %S\\n' {flags}")).ok();
     let by_partition = "| sort -s -k 1,1";
     let (before, in_order) = (read(""), read(by_partition));
@@ -102,7 +102,7 @@ fn a_head_that_cannot_be_true_is_damage() {
     for (what, field, number) in lies {
         all.push(register(path, what.into(), Expect::Loud, |it| set(it, field, number)));
     }
-    let last = layout::register(MAX, &layout::value(&kept::read(path).unwrap()));
+    let last = layout::register(MAX, &layout::value(&FORMAT_1.read(path).unwrap()));
     let (path, what) = (path.clone(), "the last number".into());
     all.push(Case { path, what, harm: Harm::Write(last), expect: Expect::Loud });
     try_all("absurd heads", all);
@@ -111,9 +111,9 @@ fn a_head_that_cannot_be_true_is_damage() {
 #[test]
 fn an_index_that_lies_changes_no_result() {
     let (path, mut random) = (&files(".index")[0], Rng::with_seed(seed()));
-    let starts = layout::batches(&kept::read(path.with_extension("log")).unwrap());
+    let starts = layout::batches(&FORMAT_1.read(path.with_extension("log")).unwrap());
     let lie = |_| {
-        let mut bytes = kept::read(path).unwrap();
+        let mut bytes = FORMAT_1.read(path).unwrap();
         for entry in bytes.chunks_mut(20) {
             let start = random.choice(&starts).unwrap().0.start as u64;
             set(entry, (4, 8), random.u64(..6));
@@ -132,7 +132,7 @@ fn no_extreme_number_anywhere_crashes_a_tool() {
     let kinds = [files(".log"), files("/head"), files("/offsets")];
     let forge = |turn: usize| {
         let path = random.choice(&kinds[turn % 3]).unwrap();
-        let (bytes, number) = (kept::read(path).unwrap(), EXTREMES[random.usize(..8)]);
+        let (bytes, number) = (FORMAT_1.read(path).unwrap(), EXTREMES[random.usize(..8)]);
         let (size, is_header) = ([4, 8][random.usize(..2)], random.bool());
         if turn.is_multiple_of(3) {
             let batches = layout::batches(&bytes);

@@ -1,9 +1,9 @@
-//! The byte layouts of `docs/design.md`, written down apart from the code under test.
+//! The byte layouts of `docs/internals/design.md`, written down apart from the code under test.
 
 use std::ops::Range;
 use std::path::Path;
 
-use crate::kept;
+use crate::kept::FORMAT_1;
 
 pub const PAGE: usize = 4096;
 const ROW: usize = 4 * PAGE;
@@ -32,7 +32,7 @@ pub fn checksum(bytes: &[u8]) -> u64 {
 
 /// Puts its checksum before a batch's header or an index's entry, for the file at `path`.
 pub fn seal(bytes: &mut [u8], path: &Path) {
-    let settings = kept::read(path.ancestors().nth(2).expect("a topic").join("topic.toml"));
+    let settings = FORMAT_1.read(path.ancestors().nth(2).expect("a topic").join("topic.toml"));
     let id = String::from_utf8_lossy(&settings.expect("a file")[6..38]).into_owned();
     let id = u128::from_str_radix(&id, 16).expect("an id").to_be_bytes();
     let seed = [&id[..], &partition_of(path).expect("a partition").to_le_bytes()].concat();

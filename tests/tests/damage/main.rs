@@ -1,4 +1,4 @@
-//! The store that is kept in `tests/stores`: as it is, and with every kind of damage.
+//! The stores that are kept in `tests/stores`, as they are, and that of format 1 with every kind of damage.
 //!
 //! ```text
 //! KQ_TEST_EFFORT=20 KQ_TEST_SEED=2 cargo test --release -p kq-tests --test damage -- --nocapture
@@ -9,11 +9,12 @@
 
 mod accidents;
 mod forgeries;
+mod format_1;
+mod format_2;
 mod journal;
 mod kept;
 mod layout;
 mod live;
-mod old_store;
 mod probes;
 mod trial;
 mod upgrade;

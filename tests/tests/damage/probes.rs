@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use kq_tests::{Kq, Output};
 
-use crate::kept;
+use crate::kept::FORMAT_1;
 
 /// In KiB of private memory, and in seconds of processor time. Past either, a process is killed.
 const LIMITS: &str = "ulimit -d 131072; ulimit -t 20";
@@ -41,7 +41,7 @@ pub fn run(kq: &Kq, script: &str) -> Output {
 pub fn of(topic: &str) -> Arc<Vec<Probe>> {
     static KNOWN: Mutex<BTreeMap<String, Arc<Vec<Probe>>>> = Mutex::new(BTreeMap::new());
     let learn = || {
-        let kq = kept::copy(&["store"]);
+        let kq = FORMAT_1.copy(&["store"]);
         let probe = |(kind, script): (Kind, String)| {
             let sound = run(&kq, &script).exits(0);
             Probe { kind, script, sound }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kq_tests::{Kq, Output, Value, seed};
 
+use crate::kept::FORMAT_1;
 use crate::probes::{self, Kind};
 use crate::{kept, layout};
 
@@ -79,7 +80,7 @@ fn succeed(kq: &Kq, script: &str) -> Verdict<Output> {
 
 impl Case {
     fn harmed(&self) -> Kq {
-        let kq = kept::copy(&["store"]);
+        let kq = FORMAT_1.copy(&["store"]);
         let path = kq.path(&self.path);
         match &self.harm {
             Harm::Write(bytes) => fs::write(path, bytes),
@@ -170,7 +171,7 @@ impl Case {
         if layout::partition_of(&self.path).is_none_or(|own| record["partition"] != own) {
             return false;
         }
-        let Some(before) = kept::read(&self.path) else { return true };
+        let Some(before) = FORMAT_1.read(&self.path) else { return true };
         let after = if let Harm::Write(bytes) = &self.harm { &bytes[..] } else { &[] };
         let offset = record["offset"].as_u64().expect("an offset");
         layout::batches(&before).into_iter().any(|(bytes, offsets)| {
@@ -186,5 +187,5 @@ fn records(output: &Output) -> Vec<Value> {
 /// The kept store's files whose names end like this.
 pub fn files(ending: &str) -> Vec<PathBuf> {
     let has_it = |path: &Path| path.to_string_lossy().ends_with(ending);
-    kept::paths("store").into_iter().filter(|path| has_it(path)).collect()
+    FORMAT_1.paths("store").into_iter().filter(|path| has_it(path)).collect()
 }

@@ -4,7 +4,8 @@ use std::fs;
 
 use kq_tests::Kq;
 
-use crate::{kept, layout};
+use crate::kept::FORMAT_1;
+use crate::layout;
 
 const MARK: &[u8] = b"\0kq fmt2";
 const REPORTS: &str = "kq-admin verify; kq-admin topic list --json; kq-admin group list --json
@@ -15,7 +16,7 @@ fn formats(kq: &Kq) -> (usize, usize) {
     let is_register =
         |path: &&std::path::PathBuf| path.ends_with("head") || path.ends_with("offsets");
     let (mut old, mut new) = (0, 0);
-    for path in kept::paths("store").iter().filter(is_register) {
+    for path in FORMAT_1.paths("store").iter().filter(is_register) {
         let register = kq.read(path);
         for column in 0..4 {
             let is_new = register[column * layout::PAGE + 16..].starts_with(MARK);
@@ -31,7 +32,7 @@ fn format_line(kq: &Kq) -> String {
 
 #[test]
 fn read_permission_is_enough_to_read_it() {
-    let kq = kept::copy(&["store"]);
+    let kq = FORMAT_1.copy(&["store"]);
     let expected = kq.sh(REPORTS).ok();
     kq.sh("chmod -R a-w store").ok();
     kq.sh(REPORTS).unprivileged().prints(expected);
@@ -48,7 +49,7 @@ fn any_first_write_upgrades_every_part_of_every_register() {
         "kq-admin prune scans",
         "kq-admin topic create orders --if-not-exists",
     ] {
-        let kq = kept::copy(&["store"]);
+        let kq = FORMAT_1.copy(&["store"]);
         let expected = kq.sh(REPORTS).ok();
         kq.sh(format!("{command} </dev/null")).ok();
         assert_eq!((formats(&kq), format_line(&kq)), ((0, 36), "format = 2\n".into()), "{command}");
@@ -60,7 +61,7 @@ fn any_first_write_upgrades_every_part_of_every_register() {
 
 #[test]
 fn a_store_file_that_an_editor_has_saved_is_upgraded_too() {
-    let kq = kept::copy(&["store"]);
+    let kq = FORMAT_1.copy(&["store"]);
     kq.write("store/store.toml", "\u{feff}# ours, since 1 May\r\nformat=1 # 1\r\n");
     kq.sh("kq-produce scans -m x; kq-admin verify").ok();
     assert_eq!(
@@ -71,7 +72,7 @@ fn a_store_file_that_an_editor_has_saved_is_upgraded_too() {
 
 #[test]
 fn a_topic_and_offsets_that_come_back_from_an_old_backup_are_upgraded_when_written() {
-    let kq = kept::copy(&["store", "backup"]);
+    let kq = FORMAT_1.copy(&["store", "backup"]);
     kq.sh("kq-admin topic delete orders --execute; cp -a backup/topics/orders store/topics
            cp -a backup/groups/. store/groups
            kq-produce orders -m new; kq-consume orders -g billing >/dev/null; kq-admin verify")
@@ -86,7 +87,7 @@ fn a_topic_and_offsets_that_come_back_from_an_old_backup_are_upgraded_when_writt
 
 #[test]
 fn a_damaged_topic_does_not_keep_the_others_from_being_upgraded() {
-    let kq = kept::copy(&["store"]);
+    let kq = FORMAT_1.copy(&["store"]);
     kq.sh(": >store/topics/logs/head; kq-produce scans -m x; kq-consume scans -o -1").prints("x\n");
     assert_eq!(format_line(&kq), "format = 2\n");
 }

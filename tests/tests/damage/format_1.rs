@@ -1,20 +1,16 @@
 //! A store of format 1 reads as it did when it was made, and can be worked on.
 
-use kq_tests::{Kq, assert_same, seq};
+use kq_tests::{Kq, seq};
 
-use crate::kept;
+use crate::kept::FORMAT_1;
 
 fn old() -> Kq {
-    kept::copy(&["store", "backup"])
+    FORMAT_1.copy(&["store", "backup"])
 }
 
 #[test]
 fn it_reads_as_it_did_when_it_was_made() {
-    let (kq, reads) = (old(), String::from_utf8(kept::read("reads").unwrap()).unwrap());
-    let commands: Vec<_> = reads.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
-    assert!(commands.len() > 10);
-    let now: String = commands.iter().map(|it| format!("$ {it}\n{}", kq.sh(it).ok())).collect();
-    assert_same(now, reads);
+    FORMAT_1.check_reads(&old());
 }
 
 #[test]
