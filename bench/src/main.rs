@@ -1,4 +1,4 @@
-//! kq's speed beside plain files, pipes and other queues. `docs/speed.md` has the method and the
+//! kq's speed beside plain files, pipes and other queues. `docs/internals/speed.md` has the method and the
 //! figures.
 //!
 //! `rows` says what is measured. Each `row` takes turns at its two sides, which as a rule are a

@@ -1,4 +1,4 @@
-//! The parts of `docs/speed.md` that the benchmark writes. Each stands between `<!-- NAME -->` and
+//! The parts of `docs/internals/speed.md` that the benchmark writes. Each stands between `<!-- NAME -->` and
 //! `<!-- end -->`.
 
 use std::fs;

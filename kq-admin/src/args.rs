@@ -19,8 +19,8 @@ const EXAMPLES: &str = r"Examples:
   # Keep a week, in at most 10 GiB
   kq-admin topic alter orders --retention 7d --retention-size 10G
 
-  # Have a group handle the last two hours again
-  kq-admin group reset billing --to-datetime 2h --execute
+  # Show what handling the last two hours again would take; --execute then does it
+  kq-admin group reset billing --to-datetime 2h
 
   # One group's whole backlog, as a number
   kq-admin lag billing --json | jq -s 'map(.lag) | add'";

@@ -26,7 +26,7 @@ const EXAMPLES: &str = r"Examples:
   kq-produce orders --key-field customer.id --rejects bad.jsonl orders.jsonl
 
   # A copy of a topic, with its keys, headers and times
-  kq-consume orders -J | kq-produce orders-copy -i envelope
+  kq-produce orders-copy -i envelope --atomic -- kq-consume orders -J
 
   # Today's export, whole and once, however often this runs
   kq-produce orders --id export-$(date +%F) --atomic -- ./export.sh

@@ -1,14 +1,17 @@
 //! The tools under test. They are built here, since any that lie in `target` may be stale.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::Value;
 
-/// The folder of the three tools, built once, in the caller's own profile.
+/// The folder of the three tools: `$KQ_TEST_TOOLS`, or else one where they are built once, in the
+/// caller's own profile.
 pub fn bin_dir() -> &'static Path {
-    static DIR: LazyLock<PathBuf> = LazyLock::new(build);
+    static DIR: LazyLock<PathBuf> =
+        LazyLock::new(|| env::var_os("KQ_TEST_TOOLS").map_or_else(build, PathBuf::from));
     &DIR
 }
 

@@ -1,6 +1,11 @@
 //! This release beside the one that wrote format 1, on one store. It needs the repository's history.
 
-use kq_tests::{Child, Cmd, Kq, Signal, format_1_bin_dir, seq};
+use kq_tests::{Child, Cmd, FORMAT_1, Kq, Signal, format_1_bin_dir, manual, seq};
+
+/// The examples of the earlier manual that now print something else, each with the words of its upgrade
+/// step in the changelog.
+const CHANGED_EXAMPLES: [(&str, &str); 1] =
+    [(r"kq-consume unpaid -f '%s\n%h\n'", "A dead letter has three more headers")];
 
 /// A script in which `$old/kq-produce` and the like are the earlier tools.
 fn sh(kq: &Kq, script: &str) -> Cmd {
@@ -89,4 +94,24 @@ fn all_the_names_that_the_earlier_release_remembered_are_kept() {
         |tools: &str| format!("for n in $(seq 200); do {tools}kq-produce t --id f$n -m $n; done");
     sh(&kq, &format!("$old/kq-admin topic create t; {}", load("$old/"))).ok();
     kq.sh(format!("kq-produce t -m 201; {}; kq-consume t", load(""))).prints(seq(1..=201));
+}
+
+#[test]
+fn each_example_of_the_earlier_manual_prints_the_same_or_has_an_upgrade_step() {
+    let git = |words: String| {
+        Kq::new().sh(format!(r#"git -C "$ROOT" {words}"#)).env("ROOT", manual::ROOT).ok()
+    };
+    let pages = git(format!("grep -l '^ *```console' {FORMAT_1} -- '*.md'"));
+    assert!(pages.lines().count() > 10, "{pages}");
+    let changelog = manual::page("CHANGELOG.md");
+    let mut unexplained = Vec::new();
+    for page in pages.lines() {
+        for mistake in manual::mistakes(&Kq::new(), &git(format!("show {page}")), |shell| shell) {
+            let step = CHANGED_EXAMPLES.iter().find(|(command, _)| *command == mistake.command);
+            if !step.is_some_and(|(_, words)| changelog.contains(words)) {
+                unexplained.push(format!("{page}, {}", mistake.account));
+            }
+        }
+    }
+    assert!(unexplained.is_empty(), "\n{}", unexplained.join("\n"));
 }

@@ -1,4 +1,4 @@
-//! The workers that docs/workers.md shows, while they and kq are killed at random.
+//! The workers that docs/guides/workers.md shows, while they and kq are killed at random.
 //!
 //! ```text
 //! cargo test -p kq-tests --test workers    it needs Python 3 and Node
@@ -12,7 +12,7 @@ use std::time::Duration;
 use kq_tests::{Child, Kq, Signal, assert_same, cases, seed};
 use rustix::process::{Pid, PidfdFlags, pidfd_open, pidfd_send_signal};
 
-const PAGE: &str = include_str!("../../docs/workers.md");
+const PAGE: &str = include_str!("../../docs/guides/workers.md");
 const RECORDS: usize = 100_000;
 const KEYS: usize = 50;
 /// About how often workers and kq are each killed.

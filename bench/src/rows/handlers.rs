@@ -5,7 +5,7 @@ use super::Scale;
 use crate::row::Row;
 use crate::run::Run;
 
-const WORKERS_PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/workers.md");
+const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
 
 pub fn rows(scale: Scale) -> Vec<Row> {
     vec![
@@ -67,7 +67,7 @@ fn worker(name: &str, flags: &str, file: &str, factor: u32, scale: Scale) -> Row
     let few = scale.pick(2000, 5);
     let many = few * factor;
     let setup = format!(
-        r#"sed -n "/^\$ cat >{file} /,/^> END/ {{ /END/d; s/^> //p; }}" '{WORKERS_PAGE}' >{file}
+        r#"sed -n "/^\$ cat >{file} /,/^> END/ {{ /END/d; s/^> //p; }}" '{MANUAL}'/*/*.md >{file}
         seq {many} | kq-produce t --partitions 1
         seq {few} | kq-produce few --partitions 1
         ln -s "$(python3 -c 'import sys; print(sys.executable)')" python"#

@@ -11,7 +11,7 @@ use crate::execute::Execute;
 /// It is refused while the group has members, or with -t while one of them reads that topic. A later
 /// member starts as a new group does.
 #[derive(clap::Args)]
-#[command(after_long_help = examples!("group delete billing --execute", "group delete billing -t refunds --execute"))]
+#[command(after_long_help = examples!("group delete billing", "group delete billing -t refunds"))]
 pub struct Delete {
     /// The group
     name: GroupName,

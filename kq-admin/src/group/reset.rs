@@ -17,7 +17,7 @@ use crate::listing::{Listing, Row};
 /// Each goes to the nearest offset that is in the log. If the group has members, pause it first.
 #[derive(clap::Args)]
 #[command(override_usage = "kq-admin group reset [OPTIONS] <--to-...|--shift-by N> NAME")]
-#[command(after_long_help = examples!("group reset billing --to-datetime 2h", "group reset billing -t orders --to-earliest --execute"))]
+#[command(after_long_help = examples!("group reset billing --to-datetime 2h", "group reset billing -t orders --to-earliest"))]
 pub struct Reset {
     /// The group
     name: GroupName,

@@ -11,7 +11,7 @@ use crate::execute::{Execute, print};
 /// If the group has members, pause it first.
 #[derive(clap::Args)]
 #[command(override_usage = "kq-admin group skip [OPTIONS] -t TOPIC -p N --offset N NAME")]
-#[command(after_long_help = examples!("group skip billing -t orders -p 0 --offset 17 --execute"))]
+#[command(after_long_help = examples!("group skip billing -t orders -p 0 --offset 17"))]
 pub struct Skip {
     /// The group
     name: GroupName,

@@ -16,7 +16,7 @@ use crate::execute::{Execute, print};
 /// anew from the segments, and lock files that were removed are put back. A group whose --to
 /// results the topic has lost is taken back, so that its next run makes them again.
 #[derive(clap::Args)]
-#[command(after_long_help = examples!("repair orders", "repair orders --execute"))]
+#[command(after_long_help = examples!("repair orders"))]
 pub struct Repair {
     /// The topic
     topic: TopicName,

@@ -9,7 +9,7 @@ use crate::execute::Execute;
 ///
 /// Its live producers and consumers fail.
 #[derive(clap::Args)]
-#[command(after_long_help = examples!("topic delete orders --execute"))]
+#[command(after_long_help = examples!("topic delete orders"))]
 pub struct Delete {
     /// The topic
     name: TopicName,

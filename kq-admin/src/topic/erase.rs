@@ -19,7 +19,7 @@ use crate::maintenance::Job;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 #[command(override_usage = "kq-admin topic erase [OPTIONS] <-k KEY|-p N --offset N> NAME")]
-#[command(after_long_help = examples!("topic erase orders -p 0 --offset 17", "topic erase orders -k alice --execute"))]
+#[command(after_long_help = examples!("topic erase orders -p 0 --offset 17", "topic erase orders -k alice"))]
 pub struct Erase {
     /// The topic
     name: TopicName,

@@ -17,7 +17,7 @@ use crate::listing::{Listing, Row};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 #[command(override_usage = "kq-admin topic trim [OPTIONS] <--before MOMENT|--consumed> NAME")]
-#[command(after_long_help = examples!("topic trim orders --before 7d", "topic trim orders --consumed --execute", "topic trim orders --consumed -g billing -g shipping"))]
+#[command(after_long_help = examples!("topic trim orders --before 7d", "topic trim orders --consumed", "topic trim orders --consumed -g billing -g shipping"))]
 pub struct Trim {
     /// The topic
     name: TopicName,

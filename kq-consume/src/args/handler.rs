@@ -17,7 +17,7 @@ pub struct HandlerArgs {
     ///
     /// It needs -g, unless it replays records that -k, -H, --grep, --since, -o or -n choose. The record is on its stdin, as it would have been printed, and an argument that
     /// is exactly {} becomes the value. Braces within a longer argument stay as they are, and no
-    /// shell is involved: for one, write sh -c 'echo "$1"' sh {}. The environment has KQ_STORE,
+    /// shell is involved: for one, write sh -c './send "$1"' sh {}. The environment has KQ_STORE,
     /// KQ_TOPIC, KQ_PARTITION, KQ_OFFSET, KQ_TIMESTAMP, KQ_ATTEMPT and KQ_KEY. Exit 65 says that the
     /// record is bad, so it is not retried. Exit 75 says that the world is, so it is never
     /// dead-lettered. Exit 126 and 127 say that it could not start, and end the run.

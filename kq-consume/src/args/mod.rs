@@ -50,10 +50,11 @@ const EXAMPLES: &str = r#"Examples:
   kq-consume orders -g score --worker -j 4 -- python3 score.py
 
   # The value in a shell script: as an argument, never within the script's text
-  kq-consume orders -g mail -- sh -c 'echo "$1" | mail sales' sh {}
+  kq-consume orders -g mail -- sh -c './send --to="$1" >>sent.log' sh {}
 
-  # The whole backlog through one command, committed if that succeeds
-  kq-consume orders -g warehouse --batch all -- psql -c '\copy orders from stdin'
+  # A backlog of JSON into a table of one column; COPY's default format would eat its backslashes
+  kq-consume orders -g warehouse --batch all -- \
+    psql -qXc "copy documents from stdin (format csv, quote e'\x01', delimiter e'\x02')"
 
   # Forward a topic to a cluster, each record once, and wait out its outages
   kq-consume events -g ship -F --to events --to-store kafka://broker1:9092

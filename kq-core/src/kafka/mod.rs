@@ -1,4 +1,4 @@
-//! The store that is a Kafka cluster, through librdkafka. `docs/kafka.md` says what holds there.
+//! The store that is a Kafka cluster, through librdkafka. `docs/reference/kafka.md` says what holds there.
 //!
 //! Each layer uses only those before it:
 //!

@@ -1,4 +1,4 @@
-//! The store that is a folder. `docs/design.md` explains it.
+//! The store that is a folder. `docs/internals/design.md` explains it.
 //!
 //! `log` holds the records, and `group` the consumers' members and commits. Both are built on
 //! `register`, `format` and `sys`. A consumer's `session` and the `maintenance` of topics are built

@@ -8,6 +8,7 @@ mod ends;
 mod failover;
 mod forwarding;
 mod joining;
+mod manual;
 mod peers;
 mod pipelines;
 mod quotas;

@@ -1,4 +1,4 @@
-//! The bytes on the disk: bytes in, bytes out, and no I/O. `docs/design.md` draws the layouts.
+//! The bytes on the disk: bytes in, bytes out, and no I/O. `docs/internals/design.md` draws the layouts.
 //!
 //! Numbers are little-endian. No decoder panics, or allocates more than its input justifies.
 

@@ -1,9 +1,4 @@
-//! Runs the examples in README.md and docs/*.md, and compares what they print.
-//!
-//! ```text
-//! cargo test -p kq-tests --test manual                 every page; they need bash, jq, Miller, Python and Node
-//! PAGE=recipes cargo test -p kq-tests --test manual    the pages whose path holds this
-//! ```
+//! Running the examples of a page of the manual, and comparing what they print.
 //!
 //! Only blocks that are fenced as `console` are run. In one:
 //!
@@ -17,10 +12,13 @@
 //! A page's commands run in order in one shell, in an empty folder with an empty store. A block
 //! inside `<!--` and `-->` runs too, so it can set things up out of the reader's sight.
 
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
-use kq_tests::Kq;
+use crate::{Cmd, Kq};
+
+/// The root of the repository.
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Stands on both sides of the exit code that follows each command's output.
 const MARK: char = '\u{1e}';
@@ -31,27 +29,24 @@ struct Example<'a> {
     shown: Vec<&'a str>,
 }
 
-#[test]
-fn every_example_prints_what_the_manual_shows() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let docs = fs::read_dir(root.join("docs")).into_iter().flatten();
-    let docs = docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    let wanted = env::var("PAGE").unwrap_or_default();
-    let mut pages: Vec<_> = docs.chain(["README.md".into()]).collect();
-    pages
-        .retain(|page| page.ends_with(".md") && page.contains(&wanted) && root.join(page).exists());
-    pages.sort();
+/// An example that does not print what its page shows.
+pub struct Mistake {
+    pub command: String,
+    /// The line of the page, the command, what is shown and what was printed.
+    pub account: String,
+}
 
-    let (mut count, mut mistakes) = (0, Vec::new());
-    for page in pages {
-        let text = fs::read_to_string(root.join(&page)).unwrap();
-        let examples = examples(&text);
-        println!("{page}: {} commands", examples.len());
-        count += examples.len();
-        mistakes.extend(run(&examples).iter().map(|mistake| format!("{page}:{mistake}")));
-    }
-    assert!(mistakes.is_empty(), "\n{}", mistakes.join("\n"));
-    assert!(count > 0, "no page has an example");
+/// The text of a page, whose path starts at [`ROOT`].
+pub fn page(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(Path::new(ROOT).join(path)).expect("a page of the manual")
+}
+
+/// Fails unless the page has examples, and each prints what the page shows.
+#[track_caller]
+pub fn check(kq: &Kq, page: &str, adapt: impl FnOnce(Cmd) -> Cmd) {
+    assert!(!examples(page).is_empty(), "the page has no example");
+    let accounts = Vec::from_iter(mistakes(kq, page, adapt).into_iter().map(|it| it.account));
+    assert!(accounts.is_empty(), "\n{}", accounts.join("\n"));
 }
 
 fn examples(page: &str) -> Vec<Example<'_>> {
@@ -79,14 +74,15 @@ fn examples(page: &str) -> Vec<Example<'_>> {
     examples
 }
 
-/// Returns an account of each example that went wrong.
-fn run(examples: &[Example<'_>]) -> Vec<String> {
+/// Runs the page's examples. `adapt` may change the environment of their shell.
+pub fn mistakes(kq: &Kq, page: &str, adapt: impl FnOnce(Cmd) -> Cmd) -> Vec<Mistake> {
+    let examples = examples(page);
     // The subshell gives `$?` back, for the next command to look at.
     let end = format!("kq_code=$?; printf '{MARK}%s{MARK}' $kq_code; (exit $kq_code)");
     let script: String = examples.iter().map(|it| format!("{}\n{end}\n", it.command)).collect();
-    let (kq, script) = (Kq::new(), format!("exec 2>&1\n{script}"));
+    let script = format!("exec 2>&1\n{script}");
     // Miller knows zones by name alone.
-    let output = kq.cmd(["bash", "-c", &script]).env("TZ", "UTC").stdin("").run().text();
+    let output = adapt(kq.cmd(["bash", "-c", &script]).env("TZ", "UTC")).stdin("").run().text();
 
     let (mut parts, mut mistakes) = (output.split(MARK), Vec::new());
     for (number, Example { line, command, shown }) in examples.iter().enumerate() {
@@ -96,9 +92,10 @@ fn run(examples: &[Example<'_>]) -> Vec<String> {
         let may_fail = is_looked_at || !shown.is_empty();
         if !(matches(shown, &lines) && code.is_some_and(|code| code == "0" || may_fail)) {
             let (shown, code) = (shown.join("\n"), code.unwrap_or("nothing, as the shell ended"));
-            mistakes.push(format!(
-                "{line}: $ {command}\n-- shows:\n{shown}\n-- but exits with {code} after:\n{printed}"
-            ));
+            let account = format!(
+                "line {line}: $ {command}\n-- shows:\n{shown}\n-- but exits with {code} after:\n{printed}"
+            );
+            mistakes.push(Mistake { command: command.clone(), account });
         }
         if code.is_none() {
             break;
@@ -120,14 +117,4 @@ fn fits(shown: &str, line: &str) -> bool {
     let Some((start, rest)) = shown.split_once("...") else { return shown == line };
     let Some(line) = line.strip_prefix(start) else { return false };
     (0..=line.len()).filter_map(|skip| line.get(skip..)).any(|end| fits(rest, end))
-}
-
-#[test]
-fn an_example_that_shows_something_else_is_caught() {
-    let mistakes = |block: &str| run(&examples(&format!("```console\n{block}\n```\n"))).len();
-    let right =
-        ["$ seq 4\n1\n...\n4", "$ x=abc\n$ echo $x |\n  cat\na...", "$ false\n$ echo $?\n1"];
-    assert_eq!(right.map(mistakes), [0; 3]);
-    let wrong = ["$ seq 2\n1", "$ seq 1\n1\n2", "$ echo abc\na...b", "$ false", "$ exit"];
-    assert_eq!(wrong.map(mistakes), [1; 5]);
 }
