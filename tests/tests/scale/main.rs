@@ -144,7 +144,7 @@ fn a_backup_takes_496_topics_and_refuses_more_at_once() {
          kq-admin prune; kq-admin verify --store copy")
     .ok();
     run("kq-consume t1 t496 --store copy; kq-consume t2 -g g --store copy")
-        .prints("1\nmore\n496\n");
+        .prints("1\n496\nmore\n");
     assert_eq!(run("kq-admin topic list --store copy --json").rows().len(), 496);
 
     run("kq-admin topic create one-more; kq-admin backup other").fails(1, "ulimit -n 1026");

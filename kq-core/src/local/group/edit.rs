@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::commits::Commits;
-use super::folder::{GROUPS, GroupFolder, folder_name, unless_deleted};
+use super::folder::{GROUPS, GroupFolder, folder_name, unless_damaged, unless_deleted};
 use super::member_list::{Check, MemberList};
 use super::share::{OFFSETS, prepare_for_edit};
 use super::{Group, checkpoints, commits};
@@ -220,8 +220,9 @@ impl GroupFolder {
     /// skipped.
     pub(super) fn finish_pending_syncs(&self) -> Result<()> {
         for id in self.topic_ids()? {
-            let Ok(Some(register)) = self.register(id, Open::Write) else { continue };
-            if register.read().is_ok_and(|parts| !parts.is_newest_in(Pair::Copies)) {
+            let register = unless_damaged(self.register(id, Open::Write))?;
+            let Some(register) = register.flatten() else { continue };
+            if unless_damaged(register.read())?.is_some_and(|it| !it.is_newest_in(Pair::Copies)) {
                 register.edit(&self.lock()?)?;
             }
         }

@@ -1,5 +1,6 @@
 //! The groups that store their results in a topic, as a repair of that topic needs them.
 
+use super::folder::unless_damaged;
 use super::share::checkpoint_owner;
 use super::{Group, GroupFolder, commits};
 use crate::local::format::checkpoints::{Checkpoint, Checkpoints, Transform};
@@ -31,11 +32,13 @@ pub struct LostResults {
 /// The groups that store results in `topic`. A damaged group is left out.
 fn feeders(topic: &Topic) -> Result<Vec<Feeder>> {
     let mut feeders = Vec::new();
-    for name in Group::each_name(&topic.root)?.into_iter().flatten() {
+    for name in Group::each_name(&topic.root)? {
+        let Some(name) = unless_damaged(name)? else { continue };
         let Some(group) = Group::find(&topic.root, &name)? else { continue };
         for input in group.folder.topic_ids()? {
-            let Ok(Some(register)) = group.folder.register(input, Open::Read) else { continue };
-            let Ok(offsets) = register.value() else { continue };
+            let register = unless_damaged(group.folder.register(input, Open::Read))?;
+            let Some(register) = register.flatten() else { continue };
+            let Some(offsets) = unless_damaged(register.value())? else { continue };
             // A copy of the topic under another name has its id too.
             let is_ours = |it: &&Output| it.id == topic.id && it.topic == topic.name;
             if let Some(output) = offsets.outputs.iter().find(is_ours).cloned() {

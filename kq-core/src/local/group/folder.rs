@@ -143,6 +143,15 @@ pub(super) fn unless_deleted<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// `None` if the group is damaged or gone. A call that has failed says nothing about the group, so that
+/// stays an error.
+pub(super) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() != ErrorKind::Io => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 /// Retries a failed read once. Reading something that is being deleted can fail, and the second try
 /// then finds it gone, which is not an error.
 pub(super) fn retry_once<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {

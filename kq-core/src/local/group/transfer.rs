@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::commits::Commits;
+use super::folder::unless_damaged;
 use super::member_list::MemberList;
 use super::share::{self, OFFSETS};
 use super::{Group, GroupFolder, commits};
@@ -70,11 +71,10 @@ pub fn furthest(topic: &Topic) -> Result<Vec<Offset>> {
     let mut furthest = Vec::new();
     for folder in GroupFolder::all(&topic.root)? {
         // A damaged group has no commits to go by, and is skipped.
-        let Ok(Some(register)) = folder?.register(topic.id, Open::Read) else { continue };
-        let Ok(Commits { offsets, .. }) = commits::read(&topic.root, &register, Topic::newest_head)
-        else {
-            continue;
-        };
+        let register = unless_damaged(folder?.register(topic.id, Open::Read))?;
+        let Some(register) = register.flatten() else { continue };
+        let commits = unless_damaged(commits::read(&topic.root, &register, Topic::newest_head))?;
+        let Some(Commits { offsets, .. }) = commits else { continue };
         furthest.resize(furthest.len().max(offsets.commits.len()), Offset(0));
         for (offset, commit) in furthest.iter_mut().zip(&offsets.commits) {
             *offset = commit.reach().max(*offset);
