@@ -34,7 +34,7 @@ pub fn introduce(plan: &Plan) {
     if let Some(argument) = plan.handler.as_ref().and_then(|handler| handler.literal_braces()) {
         say(format!(
             "the {{}} in '{}' stays as it is; only an argument that is exactly {{}} becomes the \
-             value, as in sh -c 'echo \"$1\"' sh {{}}",
+             value, as in sh -c './send \"$1\"' sh {{}}",
             argument.display()
         ));
     }
@@ -53,11 +53,6 @@ pub fn introduce(plan: &Plan) {
         match (plan.missing_topic_error(topic), &plan.group) {
             (Some(error), _) if plan.follows => say(format!("{error}; waiting for '{topic}'")),
             (None, Some(group)) => tell_of_start(plan, group, topic),
-            (None, None) => {
-                if let Some(group) = &plan.peeked {
-                    tell_of_peek(plan, group, topic);
-                }
-            }
             _ => {}
         }
     }
@@ -74,16 +69,23 @@ pub fn tell_of_empty_search(plan: &Plan) {
 }
 
 /// A mistyped group has handled nothing, so every record would seem to wait for it.
-fn tell_of_peek(plan: &Plan, group: &GroupName, topic: &TopicName) {
+pub fn warn_of_peek_at_new_group(plan: &Plan) {
+    let Some(group) = &plan.peeked else { return };
     let start = starting_point(plan);
     match plan.store.commits(group) {
-        Ok(commits) if !commits.keys().any(|committed| committed.topic == *topic) => {
-            say(format!("group '{group}' is new to topic '{topic}', and would start at {start}"));
+        Ok(commits) => {
+            let is_new = |topic: &&TopicName| !commits.keys().any(|it| it.topic == **topic);
+            for topic in plan.topics.iter().filter(is_new) {
+                say(format!(
+                    "group '{group}' is new to topic '{topic}', and would start at {start}"
+                ));
+            }
         }
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            say(format!("{error}; a new group would start topic '{topic}' at {start}"));
+            say(format!("{error}; a new group would start at {start}"));
         }
-        _ => {}
+        // Peeking will meet the same error, and report it.
+        Err(_) => {}
     }
 }
 

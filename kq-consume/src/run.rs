@@ -18,6 +18,7 @@ use crate::{copy, notices, outage, preflight};
 
 pub fn run(plan: &Plan, stop: Stop) -> Result<Outcome, Failure> {
     preflight::check(plan)?;
+    notices::warn_of_peek_at_new_group(plan);
     if plan.is_watched {
         notices::introduce(plan);
     }

@@ -6,6 +6,7 @@ use kq_tests::{Kq, Signal, seq, sorted, wait_for};
 fn a_peek_prints_exactly_what_the_next_run_handles_after_a_stuck_record() {
     let kq = Kq::new();
     kq.sh("kq-produce t --partitions 1 -K = -m a=1 -m b=2 -m c=3 -m b=4 -m d=5 -m =6").ok();
+    kq.sh("kq-consume t -g g -n 0").ok();
     // Record 2 is stuck until the file `fail` exists, and record 4 waits behind it.
     let work = r#"[ "$1" != 2 ] || { until [ -e fail ]; do sleep 0.02; done; exit 1; }"#;
     kq.write("work", work);
@@ -53,9 +54,9 @@ fn other_flags_narrow_what_waits_and_never_widen_it() {
 fn a_new_group_is_not_created_and_starts_where_it_would() {
     let kq = Kq::new();
     kq.sh("seq 3 | kq-produce t --partitions 1").ok();
-    kq.sh("kq-consume t -g g --peek").prints(seq(1..=3));
-    kq.sh("kq-consume t -g g --peek -o end").prints("");
-    kq.sh("kq-consume t -g g --peek").on_terminal().run().exits(0).says("a new group would start");
+    let peek = |flags| kq.sh(format!("kq-consume t -g g --peek {flags}"));
+    assert_eq!(peek("").warns("a new group would start at the oldest record").text(), seq(1..=3));
+    assert_eq!(peek("-o end").warns("a new group would start at its end").text(), "");
     assert!(kq.admin("group list").is_empty());
 }
 
@@ -67,7 +68,7 @@ fn a_follower_goes_on_from_what_waits() {
     follower.wait_for_lines(1);
     kq.sh("kq-produce u --partitions 1 -m 3").ok();
     follower.wait_for_lines(2);
-    follower.stop(Signal::TERM).prints("2\n3\n");
+    assert_eq!(follower.stop(Signal::TERM).warns("is new to topic 'u'").text(), "2\n3\n");
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub use self::offsets::Offsets;
 use self::sender::Sender;
 use self::stage::Stage;
 use super::lookup::{END, all_partitions};
+use super::native::PROBE_AFTER;
 use super::{Cluster, settings};
 use crate::contract::{Account, TopicWriter};
 use crate::partitioner::{self, Route};
@@ -217,9 +218,11 @@ impl Writer {
         let sender = self.sender(Some(time))?;
         sender.stored = 0;
         sender.begin()?;
+        // librdkafka's own timeout comes first, if it works, since only that allows another attempt.
+        let limit = sender.transaction.unwrap_or(time) + 2 * PROBE_AFTER;
         let sent = stage.replay(|record, partition| sender.send(record, partition));
         let added = sent.and_then(|()| sender.drain()).and_then(|()| match offsets {
-            Some(offsets) => self.add_offsets(offsets.clone(), time),
+            Some(offsets) => self.add_offsets(offsets.clone(), limit),
             None => Ok(()),
         });
         if let Err(error) = added {
@@ -228,7 +231,7 @@ impl Writer {
             }
             return Err(error);
         }
-        let sender = self.sender(Some(time))?;
+        let sender = self.sender.as_mut().ok_or_else(offsets::no_transaction)?;
         let receipts = std::mem::take(&mut sender.receipts);
         sender.commit().map_err(|(error, is_in_doubt)| {
             self.account.in_doubt = if is_in_doubt { records } else { 0 };

@@ -3,7 +3,8 @@
 //! If the group's coordinator goes away, librdkafka's call may never return, whatever its timeout. So
 //! it runs on a thread that can be abandoned together with the sender.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use rdkafka::TopicPartitionList;
 
 use super::Writer;
 use crate::kafka::native::{Code, Membership, PROBE_AFTER};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A group's commits, to take effect with a transaction.
 #[derive(Clone)]
@@ -24,10 +25,10 @@ impl Writer {
     /// Fails if the cluster goes out of reach, or answers for all of `timeout` without adding the commits.
     /// The writer has then lost its sender, whose transaction stays open until it is fenced or times out.
     pub(super) fn add_offsets(&mut self, offsets: Offsets, timeout: Duration) -> Result<()> {
-        let sender = self.sender.take();
+        let sender = self.sender.take().ok_or_else(no_transaction)?;
         let (reply, replies) = mpsc::channel();
         let add = move || {
-            let added = sender.as_ref().map_or(Ok(()), |sender| sender.add_offsets(&offsets));
+            let added = sender.add_offsets(&offsets);
             // Nobody listens if the call has taken too long.
             let _ = reply.send((sender, added));
         };
@@ -36,12 +37,24 @@ impl Writer {
 
         let began = Instant::now();
         while began.elapsed() < timeout {
-            if let Ok((sender, added)) = replies.recv_timeout(PROBE_AFTER) {
-                self.sender = sender;
-                return added;
+            match replies.recv_timeout(PROBE_AFTER) {
+                Ok((sender, added)) => {
+                    self.sender = Some(sender);
+                    return added;
+                }
+                Err(RecvTimeoutError::Timeout) => self.cluster.probe()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::new(
+                        ErrorKind::Panicked,
+                        "a transaction's thread has panicked",
+                    ));
+                }
             }
-            self.cluster.probe()?;
         }
         Err(self.cluster.error("add the commits to a transaction", &Code::OperationTimedOut.into()))
     }
+}
+
+pub(super) fn no_transaction() -> Error {
+    Error::invalid("the producer has no open transaction")
 }
