@@ -138,9 +138,10 @@ pub struct Args {
     /// Store each FILE once; a folder stands for its files
     ///
     /// Each is an input of its own, named by its absolute path. Of a folder, the regular files that
-    /// are not hidden are read, in name order. A file that has changed, has a bad record or is still
-    /// being written is named, and the others go on, with exit 1. With --atomic, each file is stored
-    /// whole or not at all.
+    /// are not hidden are read, in name order. A file that has changed or has a bad record is named,
+    /// and the others go on, with exit 1. One that is still being written is left for a later run.
+    /// With --atomic, each file is stored whole or not at all. A path is never forgotten, so a later
+    /// file needs a name of its own.
     #[arg(long, conflicts_with_all = ["id", "partitioner_cmd"])]
     pub id_per_file: bool,
 

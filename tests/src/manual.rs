@@ -7,7 +7,7 @@
 //! - The lines after it are its stdout and stderr together, as they are away from a terminal. White
 //!   space at the end of a line does not count.
 //! - `...` within a line stands for any text, and on a line of its own for any number of lines.
-//! - A command that fails must show a message, or be followed by one that looks at `$?`.
+//! - A command that fails must show a message of kq's, or be followed by one that looks at `$?`.
 //!
 //! A page's commands run in order in one shell, in an empty folder with an empty store. A block
 //! inside `<!--` and `-->` runs too, so it can set things up out of the reader's sight.
@@ -19,6 +19,9 @@ use crate::{Cmd, Kq};
 
 /// The root of the repository.
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// How the lines begin with which the tools explain a failure.
+const MESSAGES: [&str; 3] = ["kq-", "group '", "would "];
 
 /// Stands on both sides of the exit code that follows each command's output.
 const MARK: char = '\u{1e}';
@@ -89,7 +92,8 @@ pub fn mistakes(kq: &Kq, page: &str, adapt: impl FnOnce(Cmd) -> Cmd) -> Vec<Mist
         let (printed, code) = (parts.next().unwrap_or_default(), parts.next());
         let lines: Vec<_> = printed.lines().map(str::trim_end).collect();
         let is_looked_at = examples.get(number + 1).is_some_and(|it| it.command.contains("$?"));
-        let may_fail = is_looked_at || !shown.is_empty();
+        let has_message = shown.iter().any(|it| MESSAGES.iter().any(|start| it.starts_with(start)));
+        let may_fail = is_looked_at || has_message;
         if !(matches(shown, &lines) && code.is_some_and(|code| code == "0" || may_fail)) {
             let (shown, code) = (shown.join("\n"), code.unwrap_or("nothing, as the shell ended"));
             let account = format!(

@@ -35,10 +35,11 @@ fn each_pair_of_commands_stores_or_prints_the_same() {
         let [theirs, ours] =
             [("theirs", theirs.as_str()), ("ours", ours)].map(|(side, command)| {
                 let name = format!("{side}{row}");
+                let partitions = if command.contains(" -p ") { 3 } else { 1 };
                 let script = match command.contains("kq-produce") || command.contains(" -P ") {
                     true => format!(
-                        r"kq-admin topic create {name}; {} <FILE 2>said
-                      kq-consume {name} -f '%K %k %S %s [%h]\n' | grep .",
+                        r"kq-admin topic create {name} --partitions {partitions}; {} <FILE 2>said
+                      kq-consume {name} -f '%p %K %k %S %s [%h]\n' | grep .",
                         command.replace(" T", &format!(" {name}"))
                     ),
                     false => command.replace(" G ", &format!(" {name} ")),

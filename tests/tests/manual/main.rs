@@ -73,6 +73,6 @@ fn an_example_that_shows_something_else_is_caught() {
     let right =
         ["$ seq 4\n1\n...\n4", "$ x=abc\n$ echo $x |\n  cat\na...", "$ false\n$ echo $?\n1"];
     assert_eq!(right.map(mistakes), [0; 3]);
-    let wrong = ["$ seq 2\n1", "$ seq 1\n1\n2", "$ echo abc\na...b", "$ false", "$ exit"];
+    let wrong = ["$ seq 2\n1", "$ seq 1\n1\n2", "$ echo abc\na...b", "$ seq 1; false\n1", "$ exit"];
     assert_eq!(wrong.map(mistakes), [1; 5]);
 }
