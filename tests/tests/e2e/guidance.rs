@@ -55,7 +55,7 @@ fn braces_within_an_argument_are_remarked_on_at_a_terminal() {
     kq.sh(command("echo id={}")).prints("id={}\n");
     assert!(screen(&kq, &command("echo {} {}.bak")).contains("the {} in '{}.bak' stays as it is"));
     assert!(!screen(&kq, &command("echo {}")).contains("{}"));
-    assert!(kq.sh("kq-consume --help").ok().contains(r#""$1" | mail sales' sh {}"#));
+    assert!(kq.sh("kq-consume --help").ok().contains(r#"--to="$1" >>sent.log' sh {}"#));
 }
 
 #[test]
