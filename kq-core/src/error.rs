@@ -87,6 +87,11 @@ impl Error {
         self.0.context.path.as_deref()
     }
 
+    /// Whether a system call has failed. That says nothing about what the store holds.
+    pub(crate) fn is_failed_call(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Io | ErrorKind::DiskFull)
+    }
+
     pub(crate) fn new(kind: ErrorKind, problem: impl Display) -> Self {
         let (problem, context) = (problem.to_string(), Context::default());
         Self(Box::new(Details { kind, problem, suggestion: None, context, source: None }))

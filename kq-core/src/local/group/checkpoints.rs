@@ -13,7 +13,7 @@ use crate::local::format::register::Pair;
 use crate::local::log::Topic;
 use crate::local::sys::Open;
 use crate::local::{Root, upgrade};
-use crate::{ErrorKind, Result, TopicName};
+use crate::{Result, TopicName};
 
 /// Drops the checkpoints of outputs whose registers have been durably deleted. Errors are ignored, since
 /// the deletion stands, and the next prune drops what is left.
@@ -46,7 +46,7 @@ pub fn drop_unlisted_checkpoints(root: &Root, names: &[TopicName]) -> Result<()>
         return Ok(());
     }
     let listed = match listed_tokens(root) {
-        Err(error) if error.kind() != ErrorKind::Io => return Ok(()),
+        Err(error) if !error.is_failed_call() => return Ok(()),
         listed => listed?,
     };
     // One output that is busy or has gone does not keep the others' checkpoints.

@@ -147,7 +147,7 @@ pub(super) fn unless_deleted<T>(result: Result<T>) -> Result<Option<T>> {
 /// stays an error.
 pub(super) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.kind() != ErrorKind::Io => Ok(None),
+        Err(error) if !error.is_failed_call() => Ok(None),
         result => result.map(Some),
     }
 }

@@ -16,7 +16,7 @@ use crate::local::log::Topic;
 use crate::local::maintenance::Meter;
 use crate::local::maintenance::ranges::Ranges;
 use crate::local::sys::Dir;
-use crate::{ErrorKind, Kept, Result, TopicName, units};
+use crate::{Kept, Result, TopicName, units};
 
 /// How many days a backup keeps what a trim took.
 const TRIM_DAYS: u32 = 30;
@@ -225,7 +225,7 @@ fn is_only_a_copy(removed: &Dir, name: Name) -> Result<bool> {
         Ok(true)
     };
     match check() {
-        Err(error) if error.kind() != ErrorKind::Io => Ok(false),
+        Err(error) if !error.is_failed_call() => Ok(false),
         checked => checked,
     }
 }
