@@ -25,13 +25,8 @@ impl Cmd {
         let [(stdout, out), (stderr, err)] = [(); 2].map(|()| io::pipe().expect("a pipe"));
         command.stdin(Stdio::piped()).stdout(out).stderr(err).process_group(0);
         // A test run that a script put in the background ignores SIGINT, and would pass that on.
-        // SAFETY: `signal` is async-signal-safe, and the closure does nothing else.
-        unsafe {
-            command.pre_exec(|| {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                Ok(())
-            });
-        }
+        // SAFETY: it sets no handler.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
         Self { name, command, input: None, stdout: Some(stdout.into()), stderr: stderr.into() }
     }
 

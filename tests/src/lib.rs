@@ -30,7 +30,7 @@ mod scratch;
 mod terminal;
 mod wait;
 
-pub use binaries::bin_dir;
+pub use binaries::{bin_dir, program};
 pub use calls::Calls;
 pub use child::Child;
 pub use command::Cmd;

@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, iter};
+use std::{env, fs};
 
 use tempfile::TempDir;
 
-use crate::{Child, Cmd, bin_dir};
+use crate::binaries::{program, search_path};
+use crate::{Child, Cmd};
 
 /// Commands run in its folder, with the tools on `PATH`, `KQ_STORE` set and no other settings.
 pub struct Kq {
@@ -86,15 +87,13 @@ impl Kq {
     }
 
     fn command(&self, argv: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let inherited = env::var_os("PATH").unwrap_or_default();
-        let path = iter::once(bin_dir().to_owned()).chain(env::split_paths(&inherited));
         let mut argv = argv.into_iter();
-        let mut command = Command::new(argv.next().expect("a program"));
+        let mut command = program(argv.next().expect("a program"));
         command
             .args(argv)
             .current_dir(self.dir.path())
             .env_clear()
-            .env("PATH", env::join_paths(path).expect("no colon in the tools' folder"))
+            .env("PATH", env::join_paths(search_path()).expect("no colon in the tools' folder"))
             .env("HOME", self.path("home"))
             .envs(self.store_environment())
             .env("TZ", "UTC0");

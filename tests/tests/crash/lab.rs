@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fmt, thread};
 
-use kq_tests::{Output, bin_dir, format_1_bin_dir};
+use kq_tests::{Output, bin_dir, format_1_bin_dir, program};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use tempfile::TempDir;
@@ -112,7 +111,7 @@ impl Lab {
         (output, trace::joined(&fs::read_to_string(self.path("trace")).unwrap()))
     }
 
-    /// The harness's own way takes a fork and three threads, which is too slow for a million runs.
+    /// The harness's own way takes a shell and three threads, which is too slow for a million runs.
     fn start(&self, job: &Job, wrapper: &[String]) -> Output {
         let (line, redirect) = job.line.split_once(" >>").unzip();
         let mut words = shlex::split(line.unwrap_or(&job.line)).unwrap();
@@ -130,7 +129,7 @@ impl Lab {
             append_to(self.path(name))
         });
         fs::write(self.path("stdin"), &job.stdin).unwrap();
-        let mut child = Command::new(&words[0])
+        let mut child = program(&words[0])
             .args(&words[1..])
             .current_dir(self.root())
             .process_group(0)
