@@ -1,7 +1,9 @@
 //! The tools' signal handlers.
 
 use std::io::{self, Write};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64};
@@ -64,9 +66,24 @@ pub fn caught() -> Option<i32> {
 }
 
 /// The first SIGINT or SIGTERM is noted, and makes the eventfd `wakeup` readable. The second ends the
-/// process.
+/// process. Call this before any thread is started.
 #[allow(unsafe_code)]
 pub fn install(wakeup: BorrowedFd<'static>) -> io::Result<()> {
+    // `register` installs its handler before it stores the action, and drops a signal that comes between
+    // the two. A blocked signal waits instead.
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let registered = register_handlers(wakeup);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        registered
+    }
+}
+
+#[allow(unsafe_code)]
+fn register_handlers(wakeup: BorrowedFd<'static>) -> io::Result<()> {
     let end = move |signal| {
         let time = clock_gettime(ClockId::Monotonic);
         let now = time.tv_sec * 1000 + time.tv_nsec / 1_000_000;

@@ -17,6 +17,7 @@ mod power;
 mod promises;
 mod scenarios;
 mod sharing;
+mod single_calls;
 mod stage;
 mod step;
 mod trace;
