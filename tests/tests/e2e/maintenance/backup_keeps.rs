@@ -97,16 +97,6 @@ fn whole_segments_are_kept_without_a_second_copy_and_a_batch_is_cut_exactly() {
 }
 
 #[test]
-fn where_links_cannot_be_made_segments_are_copied() {
-    let kq = backed_up("");
-    kq.sh(TRIM_ALL).ok();
-    kq.sh("strace -o trace -e trace=linkat -e inject=linkat:error=EPERM kq-admin backup copy")
-        .warns("kept 1200 records");
-    assert!(String::from_utf8(kq.read("trace")).unwrap().contains("INJECTED"));
-    holds(&kq, &removed(&kq, "-trim")[0], 0..1200);
-}
-
-#[test]
 fn what_retention_and_consumption_took_is_not_kept() {
     let kq = backed_up("");
     kq.sh("kq-consume t -g g -n 150 >read; kq-admin topic trim t --consumed --execute

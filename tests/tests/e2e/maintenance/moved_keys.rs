@@ -41,10 +41,14 @@ fn compaction_is_refused_for_a_topic_with_moved_keys_and_works_on_a_copy() {
     assert!(!is_compacted(&kq));
 
     kq.sh(format!(
-        "{TOMBSTONES}; kq-produce t -k k1 -m again; kq-admin topic create u --partitions 2 --compact
-         kq-consume t -J | jq -cs 'sort_by(.ts)[]' | kq-produce u -i envelope"
+        "{TOMBSTONES}; kq-produce t -k k1 -m again; kq-admin topic create u --partitions 2 --compact"
     ))
     .ok();
+    // Kafka has no order between partitions.
+    let mut rows = kq.sh("kq-consume t -J").rows();
+    rows.sort_by_key(|row| row["ts"].as_i64());
+    let envelopes: String = rows.iter().map(|row| format!("{row}\n")).collect();
+    kq.sh("kq-produce u -i envelope").stdin(envelopes).ok();
     #[cfg(not(feature = "kafka"))]
     kq.sh("kq-admin prune; kq-consume u").prints("again\n");
     assert_eq!(table(&kq, "u"), [("k1".into(), "again".into())].into());
