@@ -1,6 +1,6 @@
 //! What must hold when a signal or a refusal comes at one particular call.
 
-use kq_tests::{Kq, seq};
+use kq_tests::Kq;
 
 /// A signal that comes as its handler is being installed must not be lost.
 #[test]
@@ -26,6 +26,8 @@ fn where_links_cannot_be_made_a_backup_copies_the_segments_that_it_keeps() {
     kq.sh("strace -o trace -e trace=linkat -e inject=linkat:error=EPERM kq-admin backup copy")
         .warns("kept 3000 records");
     assert!(String::from_utf8(kq.read("trace")).unwrap().contains("INJECTED"));
-    kq.sh("export KQ_STORE=$(echo copy/removed/*-trim); kq-admin verify; kq-consume t")
-        .prints(seq(1..=3000));
+    let kept = kq.sh("printf %s copy/removed/*-trim").ok();
+    let lines: String = (0..3000).map(|offset| format!("{offset} {}\n", offset + 1)).collect();
+    kq.sh(r"kq-admin verify; kq-consume t -f '%o %s\n'").env("KQ_STORE", &kept).prints(lines);
+    assert_eq!(kq.column(format!("topic list --store {kept}"), "records"), [3000]);
 }
