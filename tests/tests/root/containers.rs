@@ -1,4 +1,4 @@
-//! Members in containers that share a host name, where each is process 1.
+//! Members in containers, which share a host name and count their process ids apart.
 
 use kq_tests::wait_for;
 
@@ -36,4 +36,25 @@ fn their_names_differ_and_one_that_is_stopped_is_named_from_the_host_and_from_a_
     kq.sh(format!("kill -CONT {pid}; kq-admin group wait g")).ok();
     let refusal = format!("the oldest {first} in another container");
     kq.sh(format!("{CONTAINED} kq-admin group delete g --execute")).fails(1, &refusal);
+}
+
+#[test]
+fn the_process_that_was_left_behind_is_named_though_its_child_has_a_lower_id() {
+    let kq = crate::scratch();
+    kq.sh("kq-produce t --partitions 1 -m one").ok();
+    // The ids begin again at a low number between the two, as they do after the highest.
+    let next_id = "/proc/sys/kernel/ns_last_pid";
+    kq.write("stray", format!("echo 100 >{next_id}; sleep 100 & echo $$ >pid; wait"));
+    let members = format!(
+        "echo 1000 >{next_id}
+         kq-consume t -g g -- sh -c 'setsid sh stray & wait' &
+         until [ -s pid ]; do sleep 0.01; done
+         kill -KILL $!
+         kq-consume t -g g -- cat"
+    );
+    kq.write("members", members);
+    let container = kq.spawn(format!("{CONTAINED} sh members"));
+    container.wait_for_stderr("was left behind");
+    let pid = std::fs::read_to_string(kq.path("pid")).unwrap();
+    container.wait_for_stderr(&format!("process {} (sh) was left behind", pid.trim()));
 }

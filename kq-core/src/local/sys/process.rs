@@ -3,6 +3,7 @@
 
 #![allow(missing_docs, reason = "only the tools see it")]
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
@@ -27,16 +28,22 @@ impl Process {
 
     /// Returns `None` if there is no such process, or if it is a zombie.
     pub fn find(pid: u32) -> Option<Self> {
+        Self::with_parent_id(pid).map(|(process, _)| process)
+    }
+
+    fn with_parent_id(pid: u32) -> Option<(Self, u32)> {
         // "PID (NAME) STATE PARENT GROUP SESSION ...", where the name may hold anything.
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        let [state, _, group, session, ..] = rest.splitn(5, ' ').collect::<Vec<_>>()[..] else {
+        let [state, parent, group, session, ..] = rest.splitn(5, ' ').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         let (name, is_stopped) = (name.to_owned(), matches!(state, "T" | "t"));
         let (group, session) = (group.parse().ok()?, session.parse().ok()?);
-        (state != "Z").then_some(Self { pid, name, is_stopped, group, session })
+        let process = Self { pid, name, is_stopped, group, session };
+        (state != "Z").then_some((process, parent.parse().ok()?))
     }
 }
 
@@ -47,13 +54,18 @@ fn numbers(folder: &str) -> impl Iterator<Item = u32> + use<> {
 }
 
 /// A process with a descriptor through which a file is locked from byte `start`.
+///
+/// Children inherit the descriptor, and may come and go, so this picks a holder whose parent is not one.
+/// The lowest id would not do, since ids wrap around.
 pub(super) fn range_holder(file: &Metadata, start: i64) -> Option<Process> {
     let lock = format!(":{} {start} ", file.ino());
     let holds = |pid: &u32| {
         let info = |fd| fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).ok();
         numbers(&format!("/proc/{pid}/fdinfo")).filter_map(info).any(|info| info.contains(&lock))
     };
-    numbers("/proc").filter(holds).find_map(Process::find)
+    let holders: BTreeSet<_> = numbers("/proc").filter(holds).collect();
+    let mut found = holders.iter().filter_map(|&pid| Process::with_parent_id(pid));
+    found.find(|(_, parent)| !holders.contains(parent)).map(|(process, _)| process)
 }
 
 impl fmt::Display for Process {

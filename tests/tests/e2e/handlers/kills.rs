@@ -39,9 +39,10 @@ fn a_process_that_escapes_a_killed_member_is_waited_for_and_named() {
     victim.stop(Signal::KILL);
 
     let successor = kq.spawn("kq-consume t -g g -- cat");
-    successor.wait_for_stderr("left behind by a dead member's handler");
-    let (said, pid) = (successor.stderr(), text(&kq, "pid"));
-    assert!(said.contains("topic 't' partition 0") && said.contains(pid.trim()), "{said}");
+    let process = format!("process {} (sh)", text(&kq, "pid").trim());
+    successor.wait_for_stderr(&format!(
+        "topic 't' partition 0: {process} was left behind by a dead member's handler"
+    ));
     assert_eq!(successor.stdout(), "");
     fs::remove_file(kq.path("pid")).unwrap();
     assert_eq!(successor.wait().exits(0).text(), "1\n");
