@@ -11,6 +11,7 @@ use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::{io, ptr};
 
+use kq_core::cli::with_signals_blocked;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Resource, Rlimit, setrlimit, test_kill_process_group};
@@ -63,22 +64,16 @@ impl Launch<'_> {
         let mut stack = Vec::<u128>::with_capacity(STACK / 16);
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
-        let (mut all, mut before, mut pidfd) = (MaybeUninit::uninit(), MaybeUninit::uninit(), -1);
+        let (argument, mut pidfd) = ((&raw const shared).cast_mut().cast(), -1);
 
-        let pid = reaper::spawn_tracked(|| {
+        let clone = || {
             // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared`
             // and `stack` outlive its use of them. With every signal blocked, none of our handlers
             // runs in it.
-            unsafe {
-                libc::sigfillset(all.as_mut_ptr());
-                libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-                let argument = (&raw const shared).cast_mut().cast();
-                let pid = libc::clone(in_child, top.cast(), flags, argument, &raw mut pidfd);
-                let cause = io::Error::last_os_error();
-                libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-                Pid::from_raw(pid.max(0)).ok_or(cause)
-            }
-        })?;
+            let pid = unsafe { libc::clone(in_child, top.cast(), flags, argument, &raw mut pidfd) };
+            Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)
+        };
+        let pid = reaper::spawn_tracked(|| with_signals_blocked(clone))?;
         // SAFETY: the clone succeeded, so this is a new descriptor that nothing else owns.
         let mut child = Child { pid, pidfd: unsafe { OwnedFd::from_raw_fd(pidfd) }, tether };
         match shared.errno.load(Ordering::SeqCst) {

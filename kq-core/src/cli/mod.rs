@@ -39,5 +39,6 @@ pub use internals::{Size, Time, now, plural, time_after, time_until};
 pub use messages::{ending, escape, no_temporary_file, quoted_key, say};
 pub use paths::expand_home;
 pub use progress::{ProgressBar, Unit};
+pub use signal::with_signals_blocked;
 pub use stop::Stop;
 pub use store::{is_folder, location, require_folder};

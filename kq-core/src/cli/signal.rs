@@ -67,18 +67,23 @@ pub fn caught() -> Option<i32> {
 
 /// The first SIGINT or SIGTERM is noted, and makes the eventfd `wakeup` readable. The second ends the
 /// process. Call this before any thread is started.
-#[allow(unsafe_code)]
 pub fn install(wakeup: BorrowedFd<'static>) -> io::Result<()> {
     // `register` installs its handler before it stores the action, and drops a signal that comes between
     // the two. A blocked signal waits instead.
+    with_signals_blocked(|| register_handlers(wakeup))
+}
+
+/// Runs `work` while this thread takes no signals.
+#[allow(unsafe_code)]
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let registered = register_handlers(wakeup);
+        let result = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        registered
+        result
     }
 }
 
