@@ -1,6 +1,7 @@
 //! `--id-per-file`: each file is a named input of its own. A file that cannot be stored is named,
 //! and the others go on.
 
+mod arrival;
 mod listing;
 
 use std::fs::{self, File, Metadata};
@@ -9,13 +10,14 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use kq_core::cli::internals::{Bookmarks, Comparison, FileBookmark, has_writer};
+use kq_core::cli::internals::{Bookmarks, Comparison, FileBookmark};
 use kq_core::cli::{ProgressBar, Stop, plural};
 
+use self::arrival::Arrival;
 pub use self::listing::{Listed, list};
 use crate::bookkeeper::Bookkeeper;
 use crate::error::Error;
-use crate::files::{self, Resolver, SECOND, not_a_regular_file};
+use crate::files::{self, Resolver};
 use crate::input::{OpenInput, open_without_waiting};
 use crate::load::Loader;
 use crate::plan::Plan;
@@ -24,10 +26,6 @@ use crate::sink::Sink;
 /// A run waits this often in all, and this long each time, for files that are still being written.
 const MAX_WAITS: u32 = 200;
 const WAIT: Duration = Duration::from_millis(10);
-/// Where the kernel does not tell of writers, a file has one until it has been still for this long.
-const STILL: i64 = SECOND;
-/// A writer that has written nothing for this long is stuck, and no later run will do better.
-const STUCK: i64 = 3600 * SECOND;
 
 pub fn store_all<'a>(
     plan: &'a Plan,
@@ -123,19 +121,14 @@ impl Scan<'_> {
             file => file?,
         };
         loop {
-            // The metadata comes second, since the writer may write once more before it leaves.
-            let (has_writer, metadata) = (has_writer(&file), file.metadata()?);
-            if !metadata.is_file() {
-                return Err(not_a_regular_file());
-            }
-            let age = files::now().saturating_sub(files::modified(&metadata));
-            if !has_writer.unwrap_or((-STILL..STILL).contains(&age)) {
-                return Ok(Some((file, metadata)));
-            }
+            let (why, is_stuck) = match Arrival::of(&file)? {
+                Arrival::Finished(metadata) => return Ok(Some((file, metadata))),
+                Arrival::Open { is_stuck } => ("it is still open for writing", is_stuck),
+                Arrival::Recent => ("it has just changed and may not be complete", false),
+            };
             if self.waits_left == 0 {
-                if listed.is_named || age >= STUCK {
-                    let why = "it is still open for writing, so it is left for a later run";
-                    return Err(io::Error::other(why));
+                if listed.is_named || is_stuck {
+                    return Err(io::Error::other(format!("{why}, so it is left for a later run")));
                 }
                 return Ok(None);
             }

@@ -161,16 +161,3 @@ fn a_key_can_be_the_files_name_as_it_was_given() {
     kq.sh("echo 3 >>inbox/a; cd inbox; kq-produce t --id-per-file --key-filename a").ok();
     kq.sh("kq-consume t -f '%k=%s '").prints(b"./inbox/a=1 inbox/a=1 inbox/b\n\xff=2 a=3 ");
 }
-
-#[test]
-fn another_users_file_is_read_only_once_it_has_been_still_for_a_second() {
-    let kq = inbox("true");
-    if kq.sh("id -u").ok() != "0\n" {
-        // Only root can give a file away.
-        return;
-    }
-    kq.sh(format!("echo 1 >inbox/a; chown 1 inbox/a; setpriv --bounding-set=-lease {SCAN}")).ok();
-    let modified = fs::metadata(kq.path("inbox/a")).unwrap().modified().unwrap();
-    assert!(modified.elapsed().unwrap().as_secs() >= 1);
-    assert_eq!(stored(&kq), "1 ");
-}

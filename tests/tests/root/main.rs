@@ -2,8 +2,8 @@
 //! containers, and two Unix users.
 //!
 //! ```text
-//! cargo test -p kq-tests --test root    as root; it needs util-linux, mkfs.ext4, bindfs, sshfs
-//!                                       and sftp-server
+//! cargo test -p kq-tests --test root    as root; it needs util-linux, mkfs.ext4, bindfs, sshfs,
+//!                                       sftp-server and bzip2
 //! ```
 
 mod containers;

@@ -152,3 +152,30 @@ fn one_user_stores_what_another_has_left_in_the_mailbox_which_readers_cannot_ope
     }
     by(STRANGER, &kq, "kq-consume t").prints("1\nholders\nalices\nholders\nbobs\n");
 }
+
+/// Linux does not tell one user whether another's file is open for writing.
+#[test]
+fn another_users_upload_is_stored_once_it_is_still_and_waits_longer_in_the_middle_of_a_line() {
+    let kq = store("770");
+    let scan = "kq-produce t --partitions 1 --id-per-file --atomic";
+    let scan_and_print = format!("{scan} inbox; kq-consume t");
+    kq.sh("umask 022; mkdir inbox; echo 1 >inbox/a").ok();
+    by(ALICE, &kq, &scan_and_print).prints("1\n");
+    let modified = kq.path("inbox/a").metadata().unwrap().modified().unwrap();
+    assert!(modified.elapsed().unwrap().as_secs() >= 1);
+
+    kq.sh("umask 022; printf '2\\n3' >inbox/b; : >inbox/empty; touch -d '5 seconds ago' inbox/*")
+        .ok();
+    by(ALICE, &kq, &scan_and_print).prints("1\n");
+    by(ALICE, &kq, &format!("{scan} inbox/b inbox/empty"))
+        .run()
+        .exits(1)
+        .says("inbox/b: it has just changed and may not be complete")
+        .says("inbox/empty: it has just changed");
+
+    kq.sh("printf 3 >>inbox/b; touch -d '61 seconds ago' inbox/*").ok();
+    by(ALICE, &kq, &scan_and_print).prints("1\n2\n33\n");
+
+    kq.sh("umask 022; echo 4 | bzip2 >inbox/c.bz2; echo 5 | gzip >inbox/d.gz").ok();
+    by(ALICE, &kq, &format!("{scan} inbox/*; kq-consume t")).prints("1\n2\n33\n4\n5\n");
+}
