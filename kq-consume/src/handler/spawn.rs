@@ -64,11 +64,12 @@ impl Launch<'_> {
         let mut stack = Vec::<u128>::with_capacity(STACK / 16);
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD;
-        let (argument, mut pidfd) = ((&raw const shared).cast_mut().cast(), -1);
+        let argument = (&raw const shared).cast_mut().cast();
+        let mut pidfd = -1;
 
         let clone = || {
             // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or ended, so `shared`
-            // and `stack` outlive its use of them. With every signal blocked, none of our handlers
+            // and `stack` outlive its use of them. Under `with_signals_blocked`, none of our handlers
             // runs in it.
             let pid = unsafe { libc::clone(in_child, top.cast(), flags, argument, &raw mut pidfd) };
             Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)

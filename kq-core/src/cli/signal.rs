@@ -73,18 +73,19 @@ pub fn install(wakeup: BorrowedFd<'static>) -> io::Result<()> {
     with_signals_blocked(|| register_handlers(wakeup))
 }
 
-/// Runs `work` while this thread takes no signals.
+/// Runs `work` with all of this thread's signals blocked. Those that come meanwhile are delivered afterwards.
 #[allow(unsafe_code)]
 pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read.
+    // SAFETY: `all` is filled before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let result = work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        result
     }
+    let result = work();
+    // SAFETY: the call above has filled `before`.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    result
 }
 
 #[allow(unsafe_code)]

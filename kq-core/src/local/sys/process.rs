@@ -28,10 +28,10 @@ impl Process {
 
     /// Returns `None` if there is no such process, or if it is a zombie.
     pub fn find(pid: u32) -> Option<Self> {
-        Self::with_parent_id(pid).map(|(process, _)| process)
+        Self::find_with_parent(pid).map(|(process, _)| process)
     }
 
-    fn with_parent_id(pid: u32) -> Option<(Self, u32)> {
+    fn find_with_parent(pid: u32) -> Option<(Self, u32)> {
         // "PID (NAME) STATE PARENT GROUP SESSION ...", where the name may hold anything.
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
@@ -55,8 +55,8 @@ fn numbers(folder: &str) -> impl Iterator<Item = u32> + use<> {
 
 /// A process with a descriptor through which a file is locked from byte `start`.
 ///
-/// Children inherit the descriptor, and may come and go, so this picks a holder whose parent is not one.
-/// The lowest id would not do, since ids wrap around.
+/// Children inherit the descriptor, and may come and go, so this picks a holder whose parent is not
+/// itself a holder. The lowest id would not do, since ids wrap around.
 pub(super) fn range_holder(file: &Metadata, start: i64) -> Option<Process> {
     let lock = format!(":{} {start} ", file.ino());
     let holds = |pid: &u32| {
@@ -64,7 +64,7 @@ pub(super) fn range_holder(file: &Metadata, start: i64) -> Option<Process> {
         numbers(&format!("/proc/{pid}/fdinfo")).filter_map(info).any(|info| info.contains(&lock))
     };
     let holders: BTreeSet<_> = numbers("/proc").filter(holds).collect();
-    let mut found = holders.iter().filter_map(|&pid| Process::with_parent_id(pid));
+    let mut found = holders.iter().filter_map(|&pid| Process::find_with_parent(pid));
     found.find(|(_, parent)| !holders.contains(parent)).map(|(process, _)| process)
 }
 
