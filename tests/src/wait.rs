@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// Only a test that fails waits this long, so it can allow for a busy machine.
-const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(180);
 
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {

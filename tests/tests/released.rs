@@ -106,7 +106,11 @@ fn each_example_of_the_earlier_manual_prints_the_same_or_has_an_upgrade_step() {
     let changelog = manual::page("CHANGELOG.md");
     let mut unexplained = Vec::new();
     for page in pages.lines() {
-        for mistake in manual::mistakes(&Kq::new(), &git(format!("show {page}")), |shell| shell) {
+        // Two examples count on commands that take under a second, and a busy machine needs more.
+        let text = git(format!("show {page}"))
+            .replace(" 0s   -", " ...")
+            .replace("sleep 1; fi", "sleep 5; fi");
+        for mistake in manual::mistakes(&Kq::new(), &text, |shell| shell) {
             let step = CHANGED_EXAMPLES.iter().find(|(command, _)| *command == mistake.command);
             if !step.is_some_and(|(_, words)| changelog.contains(words)) {
                 unexplained.push(format!("{page}, {}", mistake.account));

@@ -50,6 +50,7 @@ fn followers_share_with_the_tools_until_they_are_stopped() {
     kq.sh("seq 0 3 | kq-produce t").ok();
     wait_for(0, || kq.lag("g"));
 
+    tool.wait_for_lines(2);
     assert!(!background.is_finished());
     background.stop().unwrap();
     assert_eq!((Vec::from_iter(seen), tool.stdout()), (vec![0, 2], seq([1, 3])));

@@ -1,6 +1,6 @@
 //! `kq-admin check`: its limits, and the cause that it names for a real backlog.
 
-use kq_tests::{Kq, Signal, wait_for};
+use kq_tests::{Kq, Signal, wait_for, wait_until};
 
 use crate::fixtures::two_by_two;
 
@@ -66,7 +66,7 @@ fn a_record_that_others_have_passed_is_named_with_the_command_that_skips_it() {
 #[test]
 fn a_record_whose_handler_hangs_has_not_moved() {
     let kq = Kq::new();
-    kq.sh("seq 5 | kq-produce t --partitions 1; touch hold").ok();
+    kq.sh("seq 5 | kq-produce t --partitions 1; kq-consume t -g g -n 0; touch hold").ok();
     let _member = kq.spawn("kq-consume t -g g -- sh -c 'while test -e hold; do sleep 0.1; done'");
     wait_for(["t:0"], || kq.members("g"));
     let [line] = findings(&kq, "--max-lag 0");
@@ -115,11 +115,14 @@ fn a_frozen_member_a_hot_partition_and_idle_members_each_get_a_line() {
 #[test]
 fn a_group_that_moves_is_slow_and_not_stuck() {
     let kq = Kq::new();
-    kq.sh("seq 9999 | kq-produce t --partitions 3").ok();
+    kq.sh("seq 9999 | kq-produce t --partitions 3; kq-consume t -g g -n 0").ok();
     let _member = kq.spawn("kq-consume t -g g -- sleep 0.02");
     wait_for(["t:0 t:1 t:2"], || kq.members("g"));
-    let [line] = findings(&kq, "--max-lag 10");
-    assert!(line.contains("too slowly, with 1 member on the 3 partitions"), "{line}");
+    // A member that gets no processor between the check's two looks is rightly called stuck.
+    wait_until("it is called slow", || {
+        let [line] = findings(&kq, "--max-lag 10");
+        line.contains("too slowly, with 1 member on the 3 partitions")
+    });
 }
 
 #[test]

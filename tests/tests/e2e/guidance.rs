@@ -1,6 +1,6 @@
 //! A newcomer's slips: each is caught, or remarked on at a terminal, with the way to do it.
 
-use kq_tests::{Kq, Signal};
+use kq_tests::{Kq, Signal, wait_until};
 
 fn with_orders() -> Kq {
     let kq = Kq::new();
@@ -75,8 +75,10 @@ fn a_terminal_is_told_where_a_group_starts_and_what_it_has_committed() {
 #[test]
 fn a_terminal_is_told_what_a_first_ctrl_c_waits_for() {
     let kq = with_orders();
-    let command = "kq-consume orders -g g -- sh -c 'until [ -e go ]; do sleep 0.01; done'";
+    let command =
+        "kq-consume orders -g g -- sh -c ': >begun; until [ -e go ]; do sleep 0.01; done'";
     let member = kq.exec(command).on_terminal().spawn();
+    wait_until("the command has begun", || kq.path("begun").exists());
     member.wait_for_stderr("0 of 3 records");
     member.signal(Signal::INT);
     member.wait_for_stderr("a second Ctrl-C stops them");

@@ -1,6 +1,6 @@
 //! What `kq-admin` says of records that wait for a retry, and of parked keys.
 
-use kq_tests::{Kq, Signal};
+use kq_tests::{Kq, Signal, wait_for};
 
 const FAIL_ACME: &str = "-- sh -c '[ $KQ_KEY != acme ] || exit 75'";
 
@@ -20,6 +20,7 @@ fn check_says_what_a_retry_waits_for_and_offers_no_skip() {
     let flags = "-F -j 64 --timeout 5s --dead-letter d --retries 100 --retry-delay 1h";
     let follower = kq.spawn(format!("kq-consume t -g g {flags} {FAIL_ACME}"));
     follower.wait_for_stderr("retry 1 of 100");
+    wait_for([1], || kq.column("lag g", "committed"));
     let report = check(&kq);
     let record = "offset 1 of t:0, with the key 'acme', waits for attempt 2, which is due in 59m";
     assert!(

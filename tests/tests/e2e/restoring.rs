@@ -53,9 +53,11 @@ fn a_copied_topic_does_not_move_the_commits_of_its_original() {
 #[test]
 fn a_size_limit_that_comes_late_keeps_the_newest_of_a_large_segment() {
     let kq = Kq::new();
-    kq.sh("for n in $(seq 10 29); do seq ${n}000 ${n}999 | kq-produce t --partitions 1; done
-           kq-admin topic alter t --retention-size 32K; kq-admin prune; kq-admin verify")
-        .ok();
+    kq.sh(
+        "for n in $(seq 10 29); do seq ${n}000 ${n}999 | kq-produce t --partitions 1 --atomic; done
+           kq-admin topic alter t --retention-size 32K; kq-admin prune; kq-admin verify",
+    )
+    .ok();
     kq.sh("kq-consume t").prints(seq(26_000..30_000));
     assert!(kq.column("topic list", "bytes")[0] <= 32 << 10);
 

@@ -39,6 +39,7 @@ fn a_signal_never_waits_for_a_delayed_record() {
     kq.sh("kq-produce t --partitions 1 -m later").ok();
     let follower = kq.spawn("kq-consume t -g g -F --delay 1h -- cat");
     wait_for(true, || kq.sh("kq-admin group describe g --json").run().text().contains("t:0"));
+    wait_for(1, || kq.lag("g"));
     follower.stop(Signal::TERM).prints("");
     assert_eq!(kq.lag("g"), 1);
 }

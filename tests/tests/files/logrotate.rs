@@ -1,9 +1,8 @@
 //! A writer, the real logrotate in each of its modes, and runs that are killed, all at once.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
@@ -94,14 +93,13 @@ fn numbers(text: &str) -> (Vec<usize>, usize) {
 /// Like a daemon, it goes on writing to a renamed file for a while before it opens the new one.
 fn write_and_rotate(kq: &Kq, mode: &str) {
     let path = kq.path("app.log");
-    let open = || File::options().append(true).create(true).open(&path).unwrap();
-    let reopen = |file: &mut File| {
-        let inode = file.metadata().unwrap().ino();
-        if !fs::metadata(&path).is_ok_and(|named| named.ino() == inode) {
-            *file = open();
-        }
+    // Between its rename and its `create`, logrotate must find the name free.
+    let open = || File::options().append(true).create(mode.contains("nocreate")).open(&path);
+    let reopen = |file: &mut File| match open() {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+        opened => *file = opened.unwrap(),
     };
-    let (mut file, mut rotation) = (open(), None::<Child>);
+    let (mut file, mut rotation) = (open().unwrap(), None::<Child>);
     for number in 0..LINES {
         if number % (LINES / ROTATIONS) == LINES / ROTATIONS / 2 {
             if let Some(rotation) = rotation.take() {
@@ -120,8 +118,7 @@ fn write_and_rotate(kq: &Kq, mode: &str) {
             thread::sleep(Duration::from_millis(1));
         }
         file.write_all(second.as_bytes()).unwrap();
-        // Between its rename and its `create`, logrotate must find the name free.
-        if number % 1000 == 0 && (path.exists() || mode.contains("nocreate")) {
+        if number % 1000 == 0 {
             reopen(&mut file);
         }
     }

@@ -31,5 +31,5 @@ fn a_killed_leader_costs_neither_a_producer_nor_a_group_a_record_and_repeats_non
     let stored = kq.sh(r"kq-consume t -f '%p\t%o\t%s\n'").ok();
     assert_same(sorted(stored), sorted(promised.collect::<String>()));
     wait_for(0, || kq.lag("g"));
-    assert_same(sorted(member.stop(Signal::TERM).ok()), seq(0..RECORDS));
+    assert_same(sorted(member.stop(Signal::TERM).exits(0).text()), seq(0..RECORDS));
 }

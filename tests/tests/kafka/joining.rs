@@ -67,7 +67,7 @@ fn an_idle_follower_that_its_group_has_dropped_joins_again() {
     kq.sh("kq-produce t --partitions 1 -m 1").ok();
     let follower = kq.spawn("kq-consume t -g g -F");
     wait_for(["t:0"], || kq.members("g"));
-    wait_for(0, || kq.lag("g"));
+    wait_for([1], || kq.column("lag g", "committed"));
     follower.signal(Signal::STOP);
     // By the time that it wakes, its commits are due to be renewed.
     kq.sh("kq-consume t -g g --idle-timeout 10s; kq-produce t -m 2").prints("");

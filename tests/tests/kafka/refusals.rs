@@ -82,7 +82,8 @@ fn a_record_that_the_broker_turns_down_and_all_after_it() {
     let producer = kq.spawn("kq-produce t --print-offsets");
     producer.send("1\n");
     producer.wait_for_lines(1);
-    kq.sh("kq-admin topic alter t --max-record-size 1K").ok();
+    // A broker shows a setting just before it applies it, and takes the next change only after that.
+    kq.sh("kq-admin topic alter t --max-record-size 1K; kq-admin topic create next").ok();
     producer.send(format!("{}\n3\n", "x".repeat(10_000)));
     assert_eq!(producer.wait().fails(1, "too large").says("topic 't'").stored(), 1);
     kq.sh("kq-consume t").prints("1\n");

@@ -47,13 +47,13 @@ fn the_process_that_was_left_behind_is_named_though_its_child_has_a_lower_id() {
     kq.write("stray", format!("echo 100 >{next_id}; sleep 100 & echo $$ >pid; wait"));
     let members = format!(
         "echo 1000 >{next_id}
-         kq-consume t -g g -- sh -c 'setsid sh stray & wait' &
+         kq-consume t -g g -- sh -c 'setsid sh -e stray & wait' &
          until [ -s pid ]; do sleep 0.01; done
-         kill -KILL $!
+         kill -KILL $!; wait $! || :
          kq-consume t -g g -- cat"
     );
     kq.write("members", members);
-    let container = kq.spawn(format!("{CONTAINED} sh members"));
+    let container = kq.spawn(format!("{CONTAINED} sh -e members"));
     container.wait_for_stderr("was left behind");
     let pid = std::fs::read_to_string(kq.path("pid")).unwrap();
     container.wait_for_stderr(&format!("process {} (sh) was left behind", pid.trim()));

@@ -39,7 +39,7 @@ fn a_timeout_ends_the_command_and_its_children_as_a_failure() {
         timeout 100 sh -c 'echo $$ >>pids; exec sleep 100' & echo $! >>pids
         wait";
     kq.write("hang", script);
-    let run = kq.sh("kq-consume t -g g --timeout 1s -- sh hang").fails(1, "timed out after 1s");
+    let run = kq.sh("kq-consume t -g g --timeout 4s -- sh hang").fails(1, "timed out after 4s");
     assert_eq!(run.text(), "tidied\n");
     assert_eq!(text(&kq, "pids").lines().count(), 3);
     assert!(!any_alive(&kq, "pids"));

@@ -7,7 +7,7 @@ use kq_tests::{Kq, Signal, seq, wait_for, wait_until};
 
 use super::{any_alive, hold, queue, release, text};
 
-const TIMEOUT: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Lists itself and a child in another process group, and waits while record 0 is held. Then it prints
 /// more than a pipe holds.

@@ -141,7 +141,9 @@ fn a_chain_whose_members_are_killed_stores_each_result_once() {
         let run = std::mem::replace(&mut members[victim], start(victim)).stop(Signal::KILL);
         assert!(run.status.signal().is_some(), "{}", run.stderr);
     }
-    drop(members);
+    for member in members {
+        member.stop(Signal::KILL);
+    }
     kq.sh(format!("kq-consume {}; kq-consume {}", stages[0], stages[1])).run().exits(0);
     assert_same(sorted(kq.sh("kq-consume v").ok()), seq((0..200).flat_map(|n| [n, n])));
     assert_eq!([kq.lag("g"), kq.lag("h")], [0, 0]);

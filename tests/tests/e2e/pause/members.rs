@@ -15,6 +15,7 @@ fn pauses_under_load_repeat_no_record_and_lose_none() {
     kq.sh("kq-admin topic create t --partitions 4; kq-consume t -g g -n 0; touch a b c").ok();
     let members = ["--threads 2 >>a", "-j 3 -- cat >>b", "--batch 4 -j 2 -- cat >>c"]
         .map(|flags| kq.spawn(format!("kq-consume t -g g -F {flags}")));
+    wait_for(4, || kq.members("g").len());
     for round in 0..6 {
         let load = |from: u64| format!("seq {from} {} | kq-produce t", from + 19);
         kq.sh(format!("{}; {PAUSE}", load(round * 40 + 1))).ok();
