@@ -120,16 +120,25 @@ fn each_record_arrives_once_and_in_order_through_kills_and_outages() {
     }
 }
 
-/// The forwarder's first sync is that of its note, just before Kafka commits.
+/// The forwarder's first sync is that of its note, just before Kafka commits. If it takes a second to start,
+/// the periodic sync of its commits comes first, and the kill is tried again on a copy of the store.
 #[test]
 fn a_noted_transaction_is_settled_by_the_cluster_or_else_named() {
     let kq = Kq::new();
     let forward = format!("kq-consume t -g g --store a --to t --to-store {}", kq.store_name());
     let forward = format!("{forward} -X linger.ms=1");
     let kill_after_note = |numbers| {
-        kq.sh("kq-produce t --store a --partitions 1").stdin(seq(numbers)).ok();
+        kq.sh("kq-produce t --store a; rm -rf saved; mv a saved").stdin(seq(numbers)).ok();
         let strace = "strace -o /dev/null -e trace=fdatasync -e inject=fdatasync:signal=KILL";
-        assert!(!kq.sh(format!("{strace} {forward}")).run().status.success());
+        wait_until("a run is killed after its note", || {
+            let killed = kq.sh(format!("rm -rf a; cp -a saved a; {strace} {forward}")).run();
+            assert!(
+                !killed.status.success() && !killed.stderr.contains("kq-consume:"),
+                "{}",
+                killed.stderr
+            );
+            kq.sh("kq-consume t -g g --store a").run().stderr.contains("was cut short")
+        });
     };
     kq.sh(format!("kq-produce t --store a --partitions 1 -m 0 && {forward}")).ok();
     assert!(kq.admin("group list").is_empty());
